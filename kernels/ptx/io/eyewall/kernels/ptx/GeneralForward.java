@@ -1,0 +1,130 @@
+package io.eyewall.kernels.ptx;
+
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.K;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.Q;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.V;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import io.eyewall.kernels.ptx.attention.Epilogue;
+import io.eyewall.kernels.ptx.attention.Item;
+import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
+import io.eyewall.kernels.ptx.attention.Scores;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.Arguments;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.FloatTile;
+import java.util.List;
+import java.util.function.Function;
+
+/**
+ * Attention without tensor cores, for what they cannot do: F32, unaligned rows, and any head size. Heads pass through
+ * shared memory in slices, and scores are computed again for each slice of the values.
+ */
+public final class GeneralForward {
+    private static final int SLICE = 128;
+
+    private final Ptx ptx = new Ptx();
+    private final Variant variant;
+    private final Tile tile;
+    private final FloatTile q;
+    private final FloatTile k;
+    private final FloatTile v;
+    private final FloatTile weights;
+    private int sharedBytes;
+
+    private GeneralForward(Variant variant) {
+        this.variant = variant;
+        this.tile = variant.tile();
+        q = reserve(tile.rows(), sliceOf(variant.dim()));
+        k = reserve(tile.keys(), sliceOf(variant.dim()));
+        v = reserve(tile.keys(), sliceOf(variant.valueDim()));
+        weights = reserve(tile.rows(), tile.keys());
+    }
+
+    /** Whether the kernel can be written for this tile. */
+    public static boolean accepts(Tile tile) {
+        return tile.threads() == 2 * tile.rows() && tile.rows() % 16 == 0 && tile.keys() % 8 == 0;
+    }
+
+    public static Source emit(Variant variant, Target target) {
+        GeneralForward kernel = new GeneralForward(variant);
+        Ptx ptx = kernel.ptx;
+        Item.forEach(
+                ptx,
+                variant,
+                item -> ptx.loop(
+                        0,
+                        ptx.constant(variant.valueDim()),
+                        kernel.v.columns(),
+                        channel -> kernel.attend(item, channel)));
+        return ptx.finish(target, AttentionArguments.LAYOUT, variant.tile().threads(), 1, kernel.sharedBytes);
+    }
+
+    private void attend(Item item, I32 firstChannel) {
+        I32 firstRow = ptx.warp().times(16);
+        I32 ownRow = firstRow.plus(Accumulator.firstRow(ptx));
+        List<I32> rows = List.of(ownRow, ownRow.plus(8));
+        Scores scores = new Scores(item, rows);
+        OnlineSoftmax softmax = new OnlineSoftmax(ptx, variant, rows.size());
+        Accumulator products = new Accumulator(ptx, 16, tile.keys());
+        Accumulator out = new Accumulator(ptx, 16, v.columns());
+        out.zero();
+        ptx.loop(0, item.get(WorkTable.BLOCKS), 1, n -> {
+            Item.Block block = item.blocks().apply(n);
+            products.zero();
+            ptx.loop(0, ptx.constant(variant.dim()), q.columns(), depth -> {
+                ptx.syncBlock();
+                ptx.branch(
+                        n.is(0).or(ptx.constant(variant.dim() > q.columns())),
+                        () -> fill(q, variant.dim(), depth, row -> {
+                            Item.Query query = item.query(row);
+                            return new AsyncCopy.Row(item.locate(Q, query), query.live());
+                        }));
+                fill(k, variant.dim(), depth, keyRows(item, K, block));
+                ptx.syncBlock();
+                q.addProductWithTransposed(products, firstRow, k);
+            });
+            fill(v, variant.valueDim(), firstChannel, keyRows(item, V, block));
+            weights.store(softmax.absorb(scores.of(products, block)), firstRow);
+            softmax.rescale(out);
+            ptx.syncBlock();
+            weights.addProduct(out, firstRow, v);
+        });
+        new Epilogue(item, rows, softmax, out).storeElements(firstChannel);
+    }
+
+    private static Function<I32, AsyncCopy.Row> keyRows(Item item, Arguments.RowsField tensor, Item.Block block) {
+        Function<I32, List<AsyncCopy.Row>> rows = item.keyRows(List.of(tensor), false);
+        return row -> rows.apply(block.firstKey().plus(row)).getFirst();
+    }
+
+    private void fill(FloatTile target, int channels, I32 firstChannel, Function<I32, AsyncCopy.Row> locate) {
+        target.fill(
+                variant.dtype(),
+                tile.threads() / Ptx.WARP,
+                ptx.constant(channels).minus(firstChannel),
+                row -> {
+                    AsyncCopy.Row source = locate.apply(row);
+                    return new AsyncCopy.Row(
+                            source.address().plus(firstChannel, variant.dtype().bytes()), source.live());
+                });
+    }
+
+    private static int sliceOf(int channels) {
+        return Sizes.roundUp(Math.ceilDiv(channels, Math.ceilDiv(channels, SLICE)), Ptx.WARP);
+    }
+
+    private FloatTile reserve(int rows, int columns) {
+        FloatTile reserved = new FloatTile(ptx, ptx.shared().plus(sharedBytes), rows, columns);
+        sharedBytes += FloatTile.bytes(rows, columns);
+        return reserved;
+    }
+}

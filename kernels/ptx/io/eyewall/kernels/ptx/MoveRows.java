@@ -1,0 +1,95 @@
+package io.eyewall.kernels.ptx;
+
+import io.eyewall.DType;
+import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.engine.Rotation;
+import io.eyewall.kernels.ptx.emit.Arguments;
+import io.eyewall.kernels.ptx.emit.Arguments.IntField;
+import io.eyewall.kernels.ptx.emit.Arguments.LongField;
+import io.eyewall.kernels.ptx.emit.Arguments.RowsField;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.stream.Stream;
+
+/** Makes {@link Moves}. A warp takes one head of one token at a time. */
+public final class MoveRows {
+    public static final Arguments LAYOUT = new Arguments();
+
+    /** The first pair is rotated. An absent second pair has no channels. */
+    public static final List<PairField> PAIRS = Stream.generate(
+                    () -> new PairField(LAYOUT.newRows(), LAYOUT.newRows(), LAYOUT.newInt()))
+            .limit(2)
+            .toList();
+
+    public static final LongField TABLE = LAYOUT.newLong();
+    public static final IntField HEADS = LAYOUT.newInt();
+
+    private final Ptx ptx = new Ptx();
+    private final DType dtype;
+
+    public record PairField(RowsField from, RowsField to, IntField channels) {}
+
+    private MoveRows(DType dtype) {
+        this.dtype = dtype;
+    }
+
+    public static Source emit(DType dtype, Target target) {
+        MoveRows kernel = new MoveRows(dtype);
+        return WarpTasks.emit(
+                kernel.ptx, target, LAYOUT, kernel.header(Moves.COUNT), HEADS.get(kernel.ptx), kernel::move);
+    }
+
+    private void move(I32 index, I32 head) {
+        I64 move = TABLE.get(ptx).plus(header(Moves.FIRST_MOVE).plus(index.times(Moves.MOVE_WORDS)), Integer.BYTES);
+        IntFunction<I32> field = word -> move.loadInt((long) word * Integer.BYTES);
+        for (int i = 0; i < PAIRS.size(); i++) {
+            PairField pair = PAIRS.get(i);
+            I64 from = pair.from.at(ptx, field.apply(Moves.FROM_OUTER), field.apply(Moves.FROM_ROW), head);
+            I64 to = pair.to.at(ptx, field.apply(Moves.TO_OUTER), field.apply(Moves.TO_ROW), head);
+            if (i == 0) {
+                rotate(from, to, field.apply(Moves.POSITION));
+            }
+            I32 rotated = i == 0 ? header(Moves.PAIRS).times(2) : ptx.constant(0);
+            ptx.acrossLanes(rotated, pair.channels.get(ptx), channel -> store(to, channel, load(from, channel)));
+        }
+    }
+
+    /** One lane owns both channels of a pair, so this also works in place. */
+    private void rotate(I64 from, I64 to, I32 position) {
+        I32 pairs = header(Moves.PAIRS);
+        Pred interleaved = header(Moves.INTERLEAVED).is(1);
+        ptx.acrossLanes(ptx.constant(0), pairs, pair -> {
+            I64 frequency = TABLE.get(ptx).plus(pair.times(2).plus(Moves.FREQUENCIES), Integer.BYTES);
+            I32 phase = ptx.i32("mul.hi.u32", frequency.loadInt(0), position)
+                    .plus(frequency.loadInt(Integer.BYTES).times(position));
+            F32 angle = phase.toFloat().times(Rotation.RADIANS_PER_UNIT);
+            F32 cos = ptx.f32("cos.approx.f32", angle);
+            F32 sin = ptx.f32("sin.approx.f32", angle);
+            I32 first = interleaved.select(pair.times(2), pair);
+            I32 second = first.plus(interleaved.select(ptx.constant(1), pairs));
+            F32 x = load(from, first);
+            F32 y = load(from, second);
+            store(to, first, x.fma(cos, y.times(sin).negate()));
+            store(to, second, y.fma(cos, x.times(sin)));
+        });
+    }
+
+    private I32 header(int word) {
+        return TABLE.get(ptx).loadInt((long) word * Integer.BYTES);
+    }
+
+    private F32 load(I64 row, I32 channel) {
+        return row.plus(channel, dtype.bytes()).load(dtype, 0);
+    }
+
+    private void store(I64 row, I32 channel, F32 value) {
+        row.plus(channel, dtype.bytes()).store(ptx.constant(true), dtype, 0, value);
+    }
+}

@@ -1,0 +1,151 @@
+package io.eyewall.kernels.ptx;
+
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.LSE;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.OUT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.QUERY_HEADS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.word;
+
+import io.eyewall.DType;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * Joins the partial results of split keys. A small decode has few rows with many parts each, so latency is what counts:
+ * a warp takes 32 channels of one row, as 8 lanes by 4 groups, and each group loads 8 parts at once.
+ */
+public final class SplitMerge {
+    public static final int CHANNELS = 32;
+
+    private static final int VECTOR = 4;
+    private static final int LANES = CHANNELS / VECTOR;
+    private static final int GROUPS = Ptx.WARP / LANES;
+    private static final int AT_ONCE = 8;
+
+    private final Ptx ptx = new Ptx();
+    private final DType dtype;
+    private final int valueDim;
+    private final Target target;
+
+    /** A weighted sum of a lane's channels, with the sum of the weights last, relative to {@code exp(max)}. */
+    private record Sum(F32 max, List<F32> values) {}
+
+    private SplitMerge(DType dtype, int valueDim, Target target) {
+        this.target = target;
+        this.dtype = dtype;
+        this.valueDim = valueDim;
+    }
+
+    public static Source emit(DType dtype, int valueDim, Target target) {
+        SplitMerge kernel = new SplitMerge(dtype, valueDim, target);
+        Ptx ptx = kernel.ptx;
+        I64 header = word(ptx, ptx.constant(WorkTable.MERGES));
+        I32 start = header.loadInt(Integer.BYTES);
+        int slices = Math.ceilDiv(valueDim, CHANNELS);
+        return WarpTasks.emit(
+                ptx,
+                target,
+                AttentionArguments.LAYOUT,
+                header.loadInt(0),
+                QUERY_HEADS.get(ptx).times(slices),
+                (merge, task) -> kernel.merge(
+                        word(ptx, start.plus(merge.times(WorkTable.MERGE_WORDS))),
+                        task.over(slices),
+                        task.modulo(slices)
+                                .times(CHANNELS)
+                                .plus(ptx.lane().modulo(LANES).times(VECTOR))));
+    }
+
+    private void merge(I64 entry, I32 head, I32 channel) {
+        List<I32> fields = IntStream.range(0, WorkTable.MERGE_WORDS)
+                .mapToObj(i -> entry.loadInt((long) i * Integer.BYTES))
+                .toList();
+        List<I32> own = fields.subList(WorkTable.OWN_SLOTS, WorkTable.OWN_SLOTS + 3);
+        List<I32> shared = fields.subList(WorkTable.SHARED_SLOTS, WorkTable.SHARED_SLOTS + 3);
+        I32 count = own.get(2).plus(shared.get(2));
+        Sum running = new Sum(
+                ptx.constant(Float.NEGATIVE_INFINITY),
+                Stream.generate(() -> ptx.constant(0f)).limit(VECTOR + 1).toList());
+        if (target.hasDependentLaunch()) {
+            ptx.branch(
+                    count.greaterThan(0), () -> ptx.op("griddepcontrol.wait")); // the branch keeps the loads above it
+        }
+        ptx.loop(0, count, GROUPS * AT_ONCE, first -> {
+            List<Sum> parts = new ArrayList<>(List.of(running));
+            for (int i = 0; i < AT_ONCE; i++) {
+                I32 part = first.plus(ptx.lane().over(LANES)).plus(i * GROUPS);
+                I32 slot = part.lessThan(own.get(2)).select(slot(own, part), slot(shared, part.minus(own.get(2))));
+                parts.add(load(part.lessThan(count), AttentionArguments.partial(ptx, valueDim, slot, head), channel));
+            }
+            Sum joined = join(parts);
+            running.max.set(joined.max);
+            IntStream.rangeClosed(0, VECTOR).forEach(i -> running.values.get(i).set(joined.values.get(i)));
+        });
+        Sum sum = running;
+        for (int bit = LANES; bit < Ptx.WARP; bit *= 2) {
+            int lanes = bit;
+            sum = join(List.of(
+                    sum,
+                    new Sum(
+                            sum.max.exchange(lanes),
+                            sum.values.stream().map(x -> x.exchange(lanes)).toList())));
+        }
+        store(sum, fields.get(WorkTable.QUERY_OUTER), fields.get(WorkTable.QUERY_ROW), head, channel);
+    }
+
+    private static I32 slot(List<I32> firstAndStep, I32 part) {
+        return firstAndStep.get(0).plus(part.times(firstAndStep.get(1)));
+    }
+
+    private Sum load(Pred exists, I64 partial, I32 channel) {
+        F32 lse = ptx.constant(Float.NEGATIVE_INFINITY);
+        List<F32> values = Stream.generate(() -> ptx.constant(0f)).limit(VECTOR).toList();
+        exists.guard("ld.global.f32", lse, partial.at((long) Schedule.partialLse(valueDim) * Float.BYTES));
+        exists.and(channel.lessThan(valueDim))
+                .guard(
+                        "ld.global.v4.f32",
+                        Ptx.vector(values),
+                        partial.plus(channel, Float.BYTES).at(0));
+        return new Sum(
+                lse, Stream.concat(values.stream(), Stream.of(ptx.constant(1f))).toList());
+    }
+
+    private Sum join(List<Sum> parts) {
+        F32 max = parts.stream().map(Sum::max).reduce(F32::max).orElseThrow();
+        F32 shift = OnlineSoftmax.shift(max);
+        F32[] values = Stream.generate(() -> ptx.constant(0f)).limit(VECTOR + 1).toArray(F32[]::new);
+        for (Sum part : parts) {
+            F32 weight = part.max.minus(shift).exp();
+            Arrays.setAll(values, i -> part.values.get(i).fma(weight, values[i]));
+        }
+        return new Sum(max, List.of(values));
+    }
+
+    private void store(Sum sum, I32 outer, I32 row, I32 head, I32 channel) {
+        OnlineSoftmax.Total total = OnlineSoftmax.Total.of(ptx, sum.max, sum.values.getLast());
+        Pred writes = ptx.lane().lessThan(LANES);
+        I64 first = OUT.at(ptx, outer, row, head).plus(channel, dtype.bytes());
+        for (int i = 0; i < VECTOR; i++) {
+            first.store(
+                    writes.and(channel.lessThan(valueDim - i)),
+                    dtype,
+                    (long) i * dtype.bytes(),
+                    sum.values.get(i).times(total.factor()));
+        }
+        LSE.at(ptx, outer, row, head)
+                .store(writes.and(channel.is(0)).and(LSE.address().get(ptx).isPresent()), DType.F32, 0, total.lse());
+    }
+}

@@ -1,0 +1,135 @@
+package io.eyewall.kernels.ptx.attention;
+
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.LSE;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.OUT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SINKS;
+
+import io.eyewall.DType;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.WorkItem;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.kernels.ptx.attention.OnlineSoftmax.Total;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiConsumer;
+
+/** Normalises a work item's rows, and writes them to out and lse, or to the workspace if keys were split. */
+public final class Epilogue {
+    private final Ptx ptx;
+    private final Item item;
+    private final Variant variant;
+    private final Accumulator out;
+    private final List<Item.Query> queries;
+    private final List<Total> totals = new ArrayList<>();
+
+    public Epilogue(Item item, List<I32> tileRows, OnlineSoftmax softmax, Accumulator out) {
+        this.ptx = item.ptx();
+        this.item = item;
+        this.variant = item.variant();
+        this.out = out;
+        this.queries = tileRows.stream().map(item::query).toList();
+        for (int row = 0; row < out.rows(); row++) {
+            totals.add(softmax.total(row));
+        }
+        ptx.branch(SINKS.get(ptx).isPresent().and(item.get(WorkTable.ADDS_SINK).is(1)), this::addSinks);
+        out.update((row, _, x) -> x.times(totals.get(row).factor()));
+    }
+
+    /** For a 16-bit out with aligned rows. */
+    public void storeVectors() {
+        store(ptx.constant(0), this::storePacked);
+    }
+
+    /** For any out, of which the accumulator holds the channels from {@code firstChannel}. */
+    public void storeElements(I32 firstChannel) {
+        store(firstChannel, (row, target) -> {
+            I32 channel = firstChannel.plus(Accumulator.firstColumn(ptx));
+            I64 first = target.plus(channel, variant.dtype().bytes());
+            for (int i = 0; i < out.perRow(); i++) {
+                int column = Accumulator.column(i);
+                Pred live = queries.get(row).live().and(channel.lessThan(variant.valueDim() - column));
+                first.store(
+                        live, variant.dtype(), (long) column * variant.dtype().bytes(), out.get(row, i));
+            }
+        });
+    }
+
+    private void addSinks() {
+        for (int row = 0; row < totals.size(); row++) {
+            Total keys = totals.get(row);
+            F32 sink = SINKS.get(ptx).plus(queries.get(row).head(), Float.BYTES).load(DType.F32, 0);
+            F32 shift = OnlineSoftmax.shift(keys.lse().max(sink));
+            F32 weight = keys.lse().minus(shift).exp();
+            Total all = Total.of(ptx, shift, weight.plus(sink.minus(shift).exp()));
+            keys.factor().set(keys.factor().times(weight).times(all.factor()));
+            keys.lse().set(all.lse());
+        }
+    }
+
+    private void store(I32 firstChannel, BiConsumer<Integer, I64> storeRow) {
+        Pred writesLse = ptx.lane().and(3).is(0);
+        I32 slot = item.get(WorkTable.SLOT);
+        ptx.branch(
+                slot.is(WorkItem.DIRECT),
+                () -> {
+                    for (int row = 0; row < out.rows(); row++) {
+                        Item.Query query = queries.get(row);
+                        storeRow.accept(row, item.locate(OUT, query));
+                        Pred wanted = query.live()
+                                .and(writesLse)
+                                .and(LSE.address().get(ptx).isPresent());
+                        item.locate(LSE, query)
+                                .store(wanted, DType.F32, 0, totals.get(row).lse());
+                    }
+                },
+                () -> {
+                    int lseAt = Schedule.partialLse(variant.valueDim());
+                    I32 channel = firstChannel.plus(Accumulator.firstColumn(ptx));
+                    for (int row = 0; row < out.rows(); row++) {
+                        Item.Query query = queries.get(row);
+                        I64 partial = AttentionArguments.partial(
+                                ptx, variant.valueDim(), slot.plus(query.token()), query.head());
+                        I64 first = partial.plus(channel, Float.BYTES);
+                        for (int i = 0; i < out.perRow(); i += 2) {
+                            int column = Accumulator.column(i);
+                            query.live()
+                                    .and(channel.lessThan(lseAt - column))
+                                    .guard(
+                                            "st.global.v2.f32",
+                                            first.at((long) column * Float.BYTES),
+                                            Ptx.vector(out.row(row).subList(i, i + 2)));
+                        }
+                        partial.store(
+                                query.live().and(writesLse),
+                                DType.F32,
+                                (long) lseAt * Float.BYTES,
+                                totals.get(row).lse());
+                    }
+                });
+    }
+
+    /** Neighbouring lanes swap half of what they hold, so that each writes 8 bytes and a row fills whole sectors. */
+    private void storePacked(int row, I64 target) {
+        Pred even = ptx.lane().and(1).is(0);
+        I64 first =
+                target.plus(ptx.lane().and(1).times(8).plus(ptx.lane().and(2).times(2)), 2);
+        for (int column = 0; column < variant.valueDim(); column += 16) {
+            int i = column / 4;
+            I32 near = out.get(row, i).packWith(out.get(row, i + 1), variant.dtype());
+            I32 far = out.get(row, i + 2).packWith(out.get(row, i + 3), variant.dtype());
+            I32 received = even.select(far, near).exchange(1);
+            Pred live = queries.get(row).live();
+            (column + 16 <= variant.valueDim() ? live : live.and(even))
+                    .guard(
+                            "st.global.v2.b32",
+                            first.at(2L * column),
+                            Ptx.vector(even.select(near, received), even.select(received, far)));
+        }
+    }
+}

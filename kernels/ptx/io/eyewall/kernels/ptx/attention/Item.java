@@ -1,0 +1,136 @@
+package io.eyewall.kernels.ptx.attention;
+
+import static io.eyewall.internal.plan.WorkTable.BLOCK_LIST;
+import static io.eyewall.internal.plan.WorkTable.FIRST_HEAD;
+import static io.eyewall.internal.plan.WorkTable.HEADS;
+import static io.eyewall.internal.plan.WorkTable.ITEM_WORDS;
+import static io.eyewall.internal.plan.WorkTable.KEY_BEGIN;
+import static io.eyewall.internal.plan.WorkTable.KEY_END;
+import static io.eyewall.internal.plan.WorkTable.KEY_OUTER;
+import static io.eyewall.internal.plan.WorkTable.KEY_ROW;
+import static io.eyewall.internal.plan.WorkTable.KV_HEAD;
+import static io.eyewall.internal.plan.WorkTable.QUERY_OUTER;
+import static io.eyewall.internal.plan.WorkTable.QUERY_ROW;
+import static io.eyewall.internal.plan.WorkTable.TOKENS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.PACK;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SECTION;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.word;
+
+import io.eyewall.kernels.ptx.emit.Arguments;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntFunction;
+
+/**
+ * A work item on the device, and where its queries and keys are. A field is loaded wherever it is asked for, which keeps
+ * rarely used ones out of the main loop's registers.
+ */
+public record Item(Ptx ptx, Variant variant, IntFunction<I32> fields) {
+    public static final int BYTES = ITEM_WORDS * Integer.BYTES;
+
+    /** A row of the tile. One that is not {@code live} is never written, and its token and head are a live row's. */
+    public record Query(I32 token, I32 head, Pred live) {}
+
+    /** A block of keys, and with a mask whether to evaluate it there. */
+    public record Block(I32 firstKey, Pred partial) {}
+
+    /** Where a key is on the first two axes of K and V. */
+    public record Place(I32 outer, I32 row) {}
+
+    /** How many items this launch has. */
+    public static I32 count(Ptx ptx) {
+        return word(ptx, SECTION.get(ptx)).loadInt(0);
+    }
+
+    public static I64 address(Ptx ptx, I32 index) {
+        return word(ptx, word(ptx, SECTION.get(ptx)).loadInt(Integer.BYTES)).plus(index, BYTES);
+    }
+
+    /** Shares the launch's items among the grid's blocks, whatever its size. */
+    public static void forEach(Ptx ptx, Variant variant, Consumer<Item> work) {
+        ptx.loop(ptx.block(), count(ptx), ptx.blocks(), index -> {
+            I64 address = address(ptx, index);
+            work.accept(new Item(ptx, variant, field -> address.loadInt((long) field * Integer.BYTES)));
+        });
+    }
+
+    public static Item inShared(Ptx ptx, Variant variant, I32 address) {
+        return new Item(ptx, variant, field -> ptx.i32("ld.shared.b32", address.at((long) field * Integer.BYTES)));
+    }
+
+    public I32 get(int field) {
+        return fields.apply(field);
+    }
+
+    public Query query(I32 tileRow) {
+        I32 pack = PACK.get(ptx);
+        I32 token = tileRow.over(pack);
+        I32 member = tileRow.minus(token.times(pack));
+        return new Query(
+                token.min(get(TOKENS).plus(-1)),
+                get(FIRST_HEAD).plus(member.min(get(HEADS).plus(-1))),
+                token.lessThan(get(TOKENS)).and(member.lessThan(get(HEADS))));
+    }
+
+    /** Where a query's row is in a tensor shaped like q. */
+    public I64 locate(Arguments.RowsField tensor, Query query) {
+        return tensor.at(ptx, get(QUERY_OUTER), get(QUERY_ROW).plus(query.token), query.head);
+    }
+
+    /** Gives the item's {@code n}th block. */
+    public Function<I32, Block> blocks() {
+        if (variant.mask() == null) {
+            I32 begin = get(KEY_BEGIN);
+            return n -> new Block(begin.plus(n.times(variant.tile().keys())), ptx.constant(false));
+        }
+        I32 list = get(BLOCK_LIST);
+        return n -> {
+            I32 entry = word(ptx, list.plus(n)).loadInt(0);
+            return new Block(entry.shiftRight(1), entry.and(1).is(1));
+        };
+    }
+
+    /** Gives the place of a key. The page table is read only where {@code wanted} holds. */
+    public BiFunction<I32, Pred, Place> places() {
+        I32 outer = get(KEY_OUTER);
+        if (!variant.isPaged()) {
+            I32 firstRow = get(KEY_ROW);
+            return (key, _) -> new Place(outer, firstRow.plus(key));
+        }
+        return (key, wanted) -> {
+            I32 page = ptx.constant(0);
+            wanted.guard(
+                    "ld.global.nc.b32",
+                    page,
+                    word(ptx, outer.plus(key.over(variant.pageSize()))).at(0));
+            return new Place(page, key.modulo(variant.pageSize()));
+        };
+    }
+
+    /** Gives a key's row in each of {@code tensors}. Keys past the end are not live, and point at the last one. */
+    public Function<I32, List<AsyncCopy.Row>> keyRows(List<Arguments.RowsField> tensors, boolean narrowStrides) {
+        I32 end = get(KEY_END);
+        I32 head = get(KV_HEAD);
+        BiFunction<I32, Pred, Place> places = places();
+        return key -> {
+            Place place = places.apply(key.min(end.plus(-1)), ptx.constant(true));
+            List<AsyncCopy.Row> rows = new ArrayList<>();
+            for (Arguments.RowsField tensor : tensors) {
+                I64 first = tensor.at(ptx, place.outer, ptx.constant(0), head);
+                I64 stride = tensor.rowStride().get(ptx);
+                rows.add(new AsyncCopy.Row(
+                        narrowStrides ? first.plus(place.row, stride.low()) : first.plus(place.row, stride),
+                        key.lessThan(end)));
+            }
+            return rows;
+        };
+    }
+}

@@ -1,0 +1,152 @@
+package io.eyewall.kernels.ptx.attention;
+
+import io.eyewall.DType;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.internal.score.Op;
+import io.eyewall.internal.score.Program;
+import io.eyewall.internal.score.Program.Instruction;
+import io.eyewall.internal.score.Type;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Register;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Writes a score function or mask for a thread's scores of one block. What rows or keys share is computed once. */
+final class ProgramEmitter {
+    private final Ptx ptx;
+    private final Program program;
+    private final Item item;
+    private final List<Item.Query> queries;
+    private final I32 firstKey;
+    private final BitSet variesByRow = new BitSet();
+    private final BitSet variesByKey = new BitSet();
+    private final Map<List<Integer>, Register> emitted = new HashMap<>();
+
+    ProgramEmitter(Program program, Item item, List<Item.Query> queries, I32 firstKey) {
+        this.ptx = item.ptx();
+        this.program = program;
+        this.item = item;
+        this.queries = queries;
+        this.firstKey = firstKey;
+        for (int pc = 0; pc < program.size(); pc++) {
+            Instruction step = program.get(pc);
+            variesByRow.set(
+                    pc,
+                    EnumSet.of(Op.SCORE, Op.HEAD, Op.POSITION, Op.ROW).contains(step.op())
+                            || step.operands().stream().anyMatch(variesByRow::get));
+            variesByKey.set(
+                    pc,
+                    EnumSet.of(Op.SCORE, Op.KEY).contains(step.op())
+                            || step.operands().stream().anyMatch(variesByKey::get));
+        }
+    }
+
+    /** The result for the thread's {@code index}th score of its {@code row}th row. */
+    Register at(int row, int index, F32 score) {
+        List<Register> values = new ArrayList<>();
+        for (int pc = 0; pc < program.size(); pc++) {
+            Instruction step = program.get(pc);
+            List<Integer> key = List.of(pc, variesByRow.get(pc) ? row : 0, variesByKey.get(pc) ? index : 0);
+            values.add(emitted.computeIfAbsent(key, _ -> switch (step.op()) {
+                case SCORE -> score;
+                case BATCH -> item.get(WorkTable.SEQUENCE);
+                case HEAD -> queries.get(row).head();
+                case POSITION ->
+                    item.get(WorkTable.POSITION).plus(queries.get(row).token());
+                case ROW ->
+                    item.get(WorkTable.FIRST_QUERY).plus(queries.get(row).token());
+                case KEY -> firstKey.plus(Accumulator.column(index));
+                case CONSTANT ->
+                    step.type() == Type.INT
+                            ? ptx.constant(step.constant())
+                            : ptx.constant(Float.intBitsToFloat(step.constant()));
+                default -> apply(step, step.operands().stream().map(values::get).toList());
+            }));
+        }
+        return values.getLast();
+    }
+
+    private Register apply(Instruction step, List<Register> operands) {
+        if (step.op() == Op.LOOKUP) {
+            return lookUp(step.constant(), operands);
+        }
+        Register last = operands.getLast();
+        return switch (operands.getFirst()) {
+            case I32 x -> onInts(step, x, (I32) last);
+            case F32 x -> onReals(step.op(), x, (F32) last);
+            case Pred x ->
+                switch (step.op()) {
+                    case AND -> x.and((Pred) last);
+                    case OR -> x.or((Pred) last);
+                    case NOT -> x.not();
+                    default ->
+                        last instanceof F32 real
+                                ? x.select((F32) operands.get(1), real)
+                                : x.select((I32) operands.get(1), (I32) last);
+                };
+            case I64 _ -> throw new AssertionError(step);
+        };
+    }
+
+    private static Register onInts(Instruction step, I32 x, I32 y) {
+        return switch (step.op()) {
+            case ADD -> x.plus(y);
+            case SUBTRACT -> x.minus(y);
+            case MULTIPLY -> x.times(y);
+            case MIN -> x.min(y);
+            case MAX -> x.max(y);
+            case ABS -> x.abs();
+            case FLOOR_DIVIDE -> {
+                I32 sign = x.shiftRight(31); // for negative x, the floor of x / n is ~(~x / n)
+                yield x.xor(sign).over(step.constant()).xor(sign);
+            }
+            case LESS -> x.lessThan(y);
+            case EQUAL -> x.is(y);
+            case TO_REAL -> x.toFloat();
+            default -> throw new AssertionError(step);
+        };
+    }
+
+    private static Register onReals(Op op, F32 x, F32 y) {
+        return switch (op) {
+            case ADD -> x.plus(y);
+            case SUBTRACT -> x.minus(y);
+            case MULTIPLY -> x.times(y);
+            case DIVIDE -> x.over(y);
+            case MIN -> x.min(y);
+            case MAX -> x.max(y);
+            case ABS -> x.abs();
+            case EXP -> x.exp();
+            case LOG -> x.log();
+            case TANH -> x.tanh();
+            case LESS -> x.lessThan(y);
+            default -> throw new AssertionError(op);
+        };
+    }
+
+    private Register lookUp(int table, List<Register> indices) {
+        AttentionArguments.LookupField field = AttentionArguments.LOOKUPS.get(table);
+        I64 address = field.address().get(ptx);
+        for (int axis = 0; axis < indices.size(); axis++) {
+            I32 index = ((I32) indices.get(axis))
+                    .min(field.lasts().get(axis).get(ptx))
+                    .max(0);
+            address = address.plus(index, field.strides().get(axis).get(ptx));
+        }
+        DType dtype = item.variant().tables().get(table);
+        return switch (dtype) {
+            case I32 -> address.loadInt(0);
+            case BOOL -> ptx.i32("ld.global.nc.u8", address.at(0)).is(0).not();
+            default -> address.load(dtype, 0);
+        };
+    }
+}

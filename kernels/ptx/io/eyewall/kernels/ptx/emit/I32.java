@@ -1,0 +1,140 @@
+package io.eyewall.kernels.ptx.emit;
+
+/** A 32-bit integer, two packed 16-bit floats, or an address in shared memory. */
+public final class I32 extends Register {
+    I32(Ptx ptx, String name) {
+        super(ptx, name);
+    }
+
+    public void set(I32 value) {
+        ptx.op("mov.b32", this, value);
+    }
+
+    public I32 copy() {
+        return ptx.i32("mov.b32", this);
+    }
+
+    public I32 plus(I32 other) {
+        return ptx.i32("add.s32", this, other);
+    }
+
+    public I32 plus(int other) {
+        return ptx.i32("add.s32", this, other);
+    }
+
+    public I32 minus(I32 other) {
+        return ptx.i32("sub.s32", this, other);
+    }
+
+    public I32 times(I32 other) {
+        return ptx.i32("mul.lo.s32", this, other);
+    }
+
+    public I32 times(int other) {
+        return ptx.i32("mul.lo.s32", this, other);
+    }
+
+    /** Division and remainder are for values that are not negative. */
+    public I32 over(I32 other) {
+        return ptx.i32("div.u32", this, other);
+    }
+
+    public I32 over(int other) {
+        int bits = Integer.SIZE - Integer.numberOfLeadingZeros(other - 1);
+        if (Integer.bitCount(other) == 1) {
+            return shiftRight(bits);
+        }
+        // The assembler would divide at run time. This reciprocal is exact for 31-bit values.
+        return ptx.i32("mul.hi.u32", this, Math.ceilDiv(1L << (31 + bits), other))
+                .shiftRight(bits - 1);
+    }
+
+    public I32 modulo(I32 other) {
+        return ptx.i32("rem.u32", this, other);
+    }
+
+    public I32 modulo(int other) {
+        return Integer.bitCount(other) == 1 ? and(other - 1) : minus(over(other).times(other));
+    }
+
+    public I32 min(I32 other) {
+        return ptx.i32("min.s32", this, other);
+    }
+
+    public I32 min(int other) {
+        return ptx.i32("min.s32", this, other);
+    }
+
+    public I32 max(I32 other) {
+        return ptx.i32("max.s32", this, other);
+    }
+
+    public I32 max(int other) {
+        return ptx.i32("max.s32", this, other);
+    }
+
+    public I32 abs() {
+        return ptx.i32("abs.s32", this);
+    }
+
+    public I32 and(int bits) {
+        return ptx.i32("and.b32", this, bits);
+    }
+
+    public I32 xor(I32 bits) {
+        return ptx.i32("xor.b32", this, bits);
+    }
+
+    public I32 xor(int bits) {
+        return ptx.i32("xor.b32", this, bits);
+    }
+
+    /** Keeps the sign. */
+    public I32 shiftRight(int bits) {
+        return ptx.i32("shr.s32", this, bits);
+    }
+
+    public Pred lessThan(I32 other) {
+        return ptx.pred("setp.lt.s32", this, other);
+    }
+
+    public Pred lessThan(int other) {
+        return ptx.pred("setp.lt.s32", this, other);
+    }
+
+    public Pred greaterThan(int other) {
+        return ptx.pred("setp.gt.s32", this, other);
+    }
+
+    public Pred is(I32 other) {
+        return ptx.pred("setp.eq.s32", this, other);
+    }
+
+    public Pred is(int other) {
+        return ptx.pred("setp.eq.s32", this, other);
+    }
+
+    public F32 toFloat() {
+        return ptx.f32("cvt.rn.f32.s32", this);
+    }
+
+    /** For a value that is not negative. */
+    public I64 widen() {
+        return ptx.i64("cvt.u64.u32", this);
+    }
+
+    /** The value that lane {@code lane} holds. */
+    public I32 fromLane(int lane) {
+        return ptx.i32("shfl.sync.idx.b32", this, lane, 31, -1);
+    }
+
+    /** Tells the assembler that all lanes agree, so that it may keep what follows from it in uniform registers. */
+    public I32 uniform() {
+        return fromLane(0);
+    }
+
+    /** The value of the lane whose number differs in these bits. */
+    public I32 exchange(int laneBits) {
+        return ptx.i32("shfl.sync.bfly.b32", this, laneBits, 31, -1);
+    }
+}

@@ -1,0 +1,116 @@
+package io.eyewall.kernels.tornado;
+
+import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.engine.Rotation;
+import uk.ac.manchester.tornado.api.KernelContext;
+import uk.ac.manchester.tornado.api.math.TornadoMath;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+import uk.ac.manchester.tornado.api.types.arrays.LongArray;
+
+/** Makes {@link Moves} into a cache, whose rows are {@code [page, head, slot]}. A thread takes one quad of one head. */
+public final class CacheTasks {
+    private CacheTasks() {}
+
+    /** From packed new tokens. Keys are rotated. */
+    public static void append(
+            KernelContext context,
+            LongArray newKeys,
+            LongArray newValues,
+            LongArray k,
+            LongArray v,
+            IntArray moves,
+            FloatArray reals,
+            int format,
+            int quads,
+            int valueQuads,
+            int heads,
+            int pageSize) {
+        float[] key = new float[4];
+        int widest = Math.max(quads, valueQuads);
+        int quad = context.globalIdx % widest;
+        int head = context.globalIdx / widest % heads;
+        int index = context.globalIdx / widest / heads;
+        if (index < moves.get(Moves.COUNT)) {
+            int move = moves.get(Moves.FIRST_MOVE) + index * Moves.MOVE_WORDS;
+            int from = moves.get(move + Moves.FROM_ROW) * heads + head;
+            int to = (moves.get(move + Moves.TO_OUTER) * heads + head) * pageSize + moves.get(move + Moves.TO_ROW);
+            int position = moves.get(move + Moves.POSITION);
+            if (quad < quads) {
+                for (int c = 0; c < 4; c++) {
+                    int channel = 4 * quad + c;
+                    int partner = partner(moves, channel);
+                    float angle = angle(moves, channel, partner, position);
+                    float own = Floats.read(newKeys, from * quads + quad, c, reals, format);
+                    float other = Floats.read(newKeys, from * quads + (partner >> 2), partner & 3, reals, format);
+                    key[c] = partner == channel ? own : own * TornadoMath.cos(angle) + other * TornadoMath.sin(angle);
+                }
+                Floats.write(k, to * quads + quad, key, reals, format);
+            }
+            if (quad < valueQuads) {
+                copyQuad(newValues, from * valueQuads + quad, v, to * valueQuads + quad, format);
+            }
+        }
+    }
+
+    /** From other pages of the cache. */
+    public static void copy(
+            KernelContext context,
+            LongArray k,
+            LongArray v,
+            IntArray moves,
+            int format,
+            int quads,
+            int valueQuads,
+            int heads,
+            int pageSize) {
+        int widest = Math.max(quads, valueQuads);
+        int quad = context.globalIdx % widest;
+        int head = context.globalIdx / widest % heads;
+        int index = context.globalIdx / widest / heads;
+        if (index < moves.get(Moves.COUNT)) {
+            int move = moves.get(Moves.FIRST_MOVE) + index * Moves.MOVE_WORDS;
+            int from =
+                    (moves.get(move + Moves.FROM_OUTER) * heads + head) * pageSize + moves.get(move + Moves.FROM_ROW);
+            int to = (moves.get(move + Moves.TO_OUTER) * heads + head) * pageSize + moves.get(move + Moves.TO_ROW);
+            if (quad < quads) {
+                copyQuad(k, from * quads + quad, k, to * quads + quad, format);
+            }
+            if (quad < valueQuads) {
+                copyQuad(v, from * valueQuads + quad, v, to * valueQuads + quad, format);
+            }
+        }
+    }
+
+    /** Changes nothing. A graph that only moves K and V still needs a task that uses them. */
+    public static void touch(KernelContext context, LongArray k, LongArray v) {
+        int spare = context.globalIdx;
+        k.set(k.getSize() - 1 - spare, v.get(v.getSize() - 1 - spare));
+        v.set(v.getSize() - 1 - spare, k.get(k.getSize() - 1 - spare));
+    }
+
+    private static void copyQuad(LongArray source, int from, LongArray target, int to, int format) {
+        int words = Floats.wordsInQuad(format);
+        for (int i = 0; i < words; i++) {
+            target.set(words * to + i, source.get(words * from + i));
+        }
+    }
+
+    /** The other channel of a rotary pair, or the channel itself if it is in none. */
+    private static int partner(IntArray moves, int channel) {
+        int pairs = moves.get(Moves.PAIRS);
+        int half = channel < pairs ? channel + pairs : channel - pairs;
+        int paired = moves.get(Moves.INTERLEAVED) == 1 ? channel ^ 1 : half;
+        return channel < 2 * pairs ? paired : channel;
+    }
+
+    /** Negated for the first channel of a pair. */
+    private static float angle(IntArray moves, int channel, int partner, int position) {
+        int pair = TornadoMath.min(
+                TornadoMath.min(channel, partner) >> moves.get(Moves.INTERLEAVED), moves.get(Moves.PAIRS));
+        int low = moves.get(Moves.FREQUENCIES + 2 * pair);
+        int high = moves.get(Moves.FREQUENCIES + 2 * pair + 1) - (low >> 31); // as low is read signed
+        int phase = high * position + (int) (((long) low * position) >> 32);
+        return (float) phase * (channel < partner ? -Rotation.RADIANS_PER_UNIT : Rotation.RADIANS_PER_UNIT);
+    }
+}

@@ -1,0 +1,272 @@
+package io.eyewall.kernels.tornado;
+
+import static io.eyewall.internal.plan.WorkTable.DECODE_ITEMS;
+import static io.eyewall.internal.plan.WorkTable.LOWEST;
+import static io.eyewall.internal.plan.WorkTable.SLOT;
+import static uk.ac.manchester.tornado.api.math.TornadoMath.exp;
+import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
+import static uk.ac.manchester.tornado.api.math.TornadoMath.min;
+
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.plan.WorkItem;
+import uk.ac.manchester.tornado.api.KernelContext;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+import uk.ac.manchester.tornado.api.types.arrays.LongArray;
+
+/**
+ * Attention for a few rows, which memory bounds, so K and V go straight to registers. Threads form teams of {@link
+ * #LANES}: a team takes a key at a time, and each of its lanes owns some channels of every row.
+ */
+public final class DecodeTask {
+    public static final int LANES = 16;
+
+    private DecodeTask() {}
+
+    /** Whether the kernel can divide this tile among its threads. */
+    public static boolean accepts(Tile tile) {
+        int threads = tile.threads();
+        return threads % LANES == 0
+                && threads % tile.rows() == 0
+                && tile.keys() <= threads
+                && tile.keys() % (threads / LANES) == 0
+                && tile.keys() * tile.rows() % threads == 0;
+    }
+
+    public static int localBytes(Tile tile, int valueQuads) {
+        int scores = tile.keys() * tile.rows();
+        int floats = Math.max(scores * (LANES + 1), tile.threads() * tile.rows() * 4 * Math.ceilDiv(valueQuads, LANES))
+                + scores
+                + Floats.UNITS
+                + tile.threads()
+                + 2 * tile.rows()
+                + 2 * tile.keys();
+        return floats * Float.BYTES;
+    }
+
+    public static void decode(
+            KernelContext context,
+            LongArray q,
+            LongArray k,
+            LongArray v,
+            LongArray out,
+            FloatArray lse,
+            FloatArray partials,
+            IntArray table,
+            IntArray ints,
+            FloatArray reals,
+            int format,
+            int quads,
+            int valueQuads,
+            int rows,
+            int keys,
+            int threads) {
+        int teams = threads / LANES;
+        int turns = keys / teams;
+        int ownQuads = (quads + LANES - 1) / LANES;
+        int ownValueQuads = (valueQuads + LANES - 1) / LANES;
+        int depth = 4 * ownQuads;
+        int channels = 4 * ownValueQuads;
+        int parts = threads / rows;
+
+        // Each lane's share of every product, and at the end each team's share of the output.
+        float[] pieces =
+                context.allocateFloatLocalArray(Math.max(keys * rows * (LANES + 1), threads * rows * channels));
+        float[] weights = context.allocateFloatLocalArray(keys * rows);
+        float[] units = context.allocateFloatLocalArray(Floats.UNITS);
+        float[] shares = context.allocateFloatLocalArray(threads);
+        float[] factors = context.allocateFloatLocalArray(rows);
+        int[] queryAt = context.allocateIntLocalArray(rows);
+        int[] keyAt = context.allocateIntLocalArray(2 * keys); // this block's and the next's, which saves a barrier
+        float[] queries = new float[rows * depth];
+        float[] sums = new float[rows * channels];
+        long[] raw = new long[turns * Math.max(ownQuads, ownValueQuads) * Floats.wordsInQuad(format)];
+        float[] dots = new float[rows];
+        int[] whole = new int[Steps.REGISTERS];
+        float[] real = new float[Steps.REGISTERS];
+
+        int thread = context.localIdx;
+        int group = context.groupIdx;
+        int item = Items.at(table, DECODE_ITEMS, group);
+        int blocks = Items.blocks(table, DECODE_ITEMS, group);
+        int lane = thread % LANES;
+        int team = thread / LANES;
+
+        // In the softmax, each row is shared by many threads instead.
+        int row = thread % rows;
+        int token = Items.token(table, item, ints, row);
+        int head = Items.head(table, item, ints, row);
+        float minusInfinity = reals.get(Settings.MINUS_INFINITY);
+        float rowMax = minusInfinity;
+        float rowSum = 0f;
+
+        for (int i = thread; i < Floats.UNITS; i += threads) {
+            units[i] = reals.get(i);
+        }
+        if (thread < rows) {
+            queryAt[row] = group < table.get(DECODE_ITEMS) ? Items.queryIndex(table, item, ints, token, head) : 0;
+        }
+        if (thread < keys * min(blocks, 1)) {
+            keyAt[thread] = Items.keyIndex(table, item, ints, (Items.block(table, item, 0, keys) >> 1) + thread);
+        }
+        context.localBarrier();
+        for (int r = 0; r < rows; r++) {
+            for (int c = 0; c < depth; c++) {
+                int quad = (c >> 2) * LANES + lane;
+                float factor = quad < quads ? reals.get(Settings.SCALE) : 0f;
+                queries[r * depth + c] =
+                        Floats.read(q, queryAt[r] * quads + min(quad, quads - 1), c & 3, reals, format) * factor;
+            }
+        }
+        for (int i = 0; i < rows * channels; i++) {
+            sums[i] = 0f;
+        }
+
+        for (int block = 0; block < blocks; block++) {
+            int entry = Items.block(table, item, block, keys);
+            int firstKey = entry >> 1;
+            int places = (block & 1) * keys;
+
+            // S = Q Kᵀ, in pieces
+            for (int i = 0; i < turns * ownQuads; i++) {
+                int quad = min(i % ownQuads * LANES + lane, quads - 1);
+                Floats.load(k, keyAt[places + i / ownQuads * teams + team] * quads + quad, raw, i, format);
+            }
+            for (int turn = 0; turn < turns; turn++) {
+                int j = turn * teams + team;
+                for (int r = 0; r < rows; r++) {
+                    dots[r] = 0f;
+                }
+                for (int c = 0; c < depth; c++) {
+                    int bits = Floats.bits(raw, turn * depth + c, format);
+                    float key = Floats.significand(bits, format) * units[Floats.exponent(bits, format)];
+                    for (int r = 0; r < rows; r++) {
+                        dots[r] += queries[r * depth + c] * key;
+                    }
+                }
+                for (int r = 0; r < rows; r++) {
+                    pieces[(j * rows + r) * (LANES + 1) + lane] = dots[r];
+                }
+            }
+            for (int i = 0; i < turns * ownValueQuads; i++) { // V arrives during the softmax
+                int quad = min(i % ownValueQuads * LANES + lane, valueQuads - 1);
+                Floats.load(v, keyAt[places + i / ownValueQuads * teams + team] * valueQuads + quad, raw, i, format);
+            }
+            context.localBarrier();
+
+            if (thread < keys) {
+                int nextKey = Items.block(table, item, min(block + 1, blocks - 1), keys) >> 1;
+                keyAt[keys - places + thread] = Items.keyIndex(table, item, ints, nextKey + thread);
+            }
+
+            // P = exp(S − max)
+            int first = table.get(item + LOWEST) + token;
+            int last = Items.lastVisible(table, item, token);
+            float raised = rowMax;
+            for (int i = thread; i < keys * rows; i += threads) {
+                int key = firstKey + i / rows;
+                float score = 0f;
+                for (int piece = 0; piece < LANES; piece++) {
+                    score += pieces[i * (LANES + 1) + piece];
+                }
+                if (ints.get(Settings.HAS_STEPS) == 1) {
+                    Steps.begin(score, table, item, reals, token, head, key, whole, real);
+                    for (int at = ints.get(Settings.CODE);
+                            at < Steps.codeEnd(ints, entry);
+                            at += Steps.INSTRUCTION_WORDS) {
+                        Steps.finish(
+                                ints,
+                                reals,
+                                at,
+                                Steps.integerResult(ints, at, whole, real),
+                                Steps.realResult(ints, at, whole, real),
+                                Steps.element(ints, at, whole),
+                                whole,
+                                real);
+                    }
+                    score = whole[Steps.KEEPS] == 0 ? minusInfinity : real[Steps.SCORE];
+                }
+                score = min(key - first, last - key) < 0 ? minusInfinity : score;
+                weights[i] = score;
+                raised = max(raised, score);
+            }
+            shares[thread] = raised;
+            context.localBarrier();
+            for (int i = 0; i < parts; i++) {
+                raised = max(raised, shares[i * rows + row]);
+            }
+            float shift = Items.shift(raised, reals);
+            float correction = exp(rowMax - shift);
+            rowMax = raised;
+            rowSum *= correction;
+            for (int i = thread; i < keys * rows; i += threads) {
+                float weight = exp(weights[i] - shift);
+                weights[i] = weight;
+                rowSum += weight;
+            }
+            if (thread < rows) {
+                factors[row] = correction;
+            }
+            context.localBarrier();
+
+            // O = correction O + P V, each team over its own keys
+            for (int r = 0; r < rows; r++) {
+                for (int c = 0; c < channels; c++) {
+                    sums[r * channels + c] *= factors[r];
+                }
+            }
+            for (int turn = 0; turn < turns; turn++) {
+                int j = turn * teams + team;
+                for (int c = 0; c < channels; c++) {
+                    int bits = Floats.bits(raw, turn * channels + c, format);
+                    float value = Floats.significand(bits, format) * units[Floats.exponent(bits, format)];
+                    for (int r = 0; r < rows; r++) {
+                        sums[r * channels + c] += weights[j * rows + r] * value;
+                    }
+                }
+            }
+        }
+
+        context.localBarrier();
+        shares[thread] = rowSum;
+        for (int i = 0; i < rows * channels; i++) {
+            pieces[i * threads + thread] = sums[i];
+        }
+        context.localBarrier();
+        if (thread < Items.isLive(table, DECODE_ITEMS, group, ints, row) * rows) {
+            for (int i = 1; i < parts; i++) {
+                rowSum += shares[i * rows + row];
+            }
+            factors[row] = Items.finishRow(
+                    table,
+                    item,
+                    reals,
+                    lse,
+                    partials,
+                    head,
+                    queryAt[row],
+                    Items.partialOf(table, item, ints, row, valueQuads) + 4 * valueQuads,
+                    rowMax,
+                    rowSum);
+        }
+        context.localBarrier();
+        for (int i = thread; i < rows * valueQuads; i += threads) {
+            int r = i / valueQuads;
+            int quad = i % valueQuads;
+            if (Items.isLive(table, DECODE_ITEMS, group, ints, r) == 1) {
+                for (int c = 0; c < 4; c++) {
+                    float total = 0f;
+                    for (int other = 0; other < teams; other++) {
+                        total += pieces[(r * channels + quad / LANES * 4 + c) * threads + other * LANES + quad % LANES];
+                    }
+                    real[c] = total * factors[r];
+                }
+                if (table.get(item + SLOT) == WorkItem.DIRECT) {
+                    Floats.write(out, queryAt[r] * valueQuads + quad, real, reals, format);
+                } else {
+                    Items.writePartial(partials, Items.partialOf(table, item, ints, r, valueQuads) + 4 * quad, real);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+package io.eyewall.kernels.tornado;
+
+import io.eyewall.kernels.ptx.emit.F32;
+import uk.ac.manchester.tornado.api.math.TornadoMath;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.LongArray;
+
+/**
+ * F32, F16 and BF16 in raw 64-bit words, converted by arithmetic: TornadoVM cannot reinterpret bits, and not every
+ * device has a half type. A format is named by its mantissa bits. Memory is addressed in quads of four elements.
+ *
+ * <p>A value is {@code significand(bits) * units[exponent(bits)]}. An infinity reads as NaN, and anything below 2⁻¹²⁶ as 0.
+ */
+public final class Floats {
+    public static final int F32 = 23;
+    public static final int F16 = 10;
+    public static final int BF16 = 7;
+
+    /** {@code reals} starts with the unit in the last place for each sign and exponent. */
+    public static final int UNITS = 512;
+
+    /** Then, for each exponent, what scales its values into [2, 4). */
+    public static final int TABLES = UNITS + 256;
+
+    private Floats() {}
+
+    /** Fills the tables, on the host. */
+    public static void fillTables(FloatArray reals, int format) {
+        int top = topExponent(format);
+        for (int exponent = 0; exponent <= top; exponent++) {
+            int power = Math.max(exponent, 1) - top / 2;
+            float unit =
+                    exponent == top ? Float.NaN : exponent == 0 && format != F16 ? 0 : Math.scalb(1f, power - format);
+            reals.set(exponent, unit);
+            reals.set(top + 1 + exponent, -unit);
+            reals.set(UNITS + exponent, exponent == top ? 0 : Math.scalb(1f, 1 - power));
+        }
+    }
+
+    static int wordsInQuad(int format) {
+        return format == F32 ? 2 : 1;
+    }
+
+    /**
+     * Loads a quad into place {@code slot} of private memory. Kernels load all that they need before they store to local
+     * memory: the compiler must assume that the two overlap, and would otherwise wait for each load in turn.
+     */
+    static void load(LongArray words, int quad, long[] raw, int slot, int format) {
+        for (int i = 0; i < wordsInQuad(format); i++) {
+            raw[wordsInQuad(format) * slot + i] = words.get(wordsInQuad(format) * quad + i);
+        }
+    }
+
+    /** The bits of an element of loaded quads, with other elements' above them. */
+    static int bits(long[] raw, int element, int format) {
+        return bits(raw[element >> (format == F32 ? 1 : 2)], element, format);
+    }
+
+    private static int bits(long word, int element, int format) {
+        return (int) (word >> (format == F32 ? 32 * (element & 1) : 16 * (element & 3)));
+    }
+
+    /** With the sign. */
+    static int exponent(int bits, int format) {
+        return (bits >> format) & (2 * topExponent(format) + 1);
+    }
+
+    static float significand(int bits, int format) {
+        int one = 1 << format;
+        int normal = (bits & (one - 1)) | one;
+        // The magnitude is the smaller only for subnormals, which have no leading one.
+        return (float) (format == F16 ? TornadoMath.min(bits & 0x7FFF, normal) : normal);
+    }
+
+    static float read(LongArray words, int quad, int channel, FloatArray reals, int format) {
+        int bits = bits(words.get(format == F32 ? 2 * quad + (channel >> 1) : quad), channel, format);
+        return significand(bits, format) * reals.get(exponent(bits, format));
+    }
+
+    /** Writes the first four of {@code values}. */
+    static void write(LongArray words, int quad, float[] values, FloatArray reals, int format) {
+        int wordCount = wordsInQuad(format);
+        for (int word = 0; word < wordCount; word++) {
+            long packed = 0;
+            for (int c = 0; c < 4 / wordCount; c++) {
+                long bits = encode(values[2 * word + c], reals, format);
+                packed += (bits - (bits >> 31 << 32)) << (16 * wordCount * c); // unsigned operations are miscompiled
+            }
+            words.set(wordCount * quad + word, packed);
+        }
+    }
+
+    /** Rounds to nearest even. */
+    private static int encode(float value, FloatArray reals, int format) {
+        int top = topExponent(format);
+        float magnitude = TornadoMath.abs(value);
+        int exponent = 0;
+        for (int bit = 7; bit >= 0; bit--) {
+            int candidate = TornadoMath.min(exponent + (1 << bit), top - 1);
+            exponent = magnitude * reals.get(UNITS + candidate) < 2f ? exponent : candidate;
+        }
+        exponent = TornadoMath.max(exponent, 1);
+        float units = TornadoMath.min(magnitude * reals.get(UNITS + exponent), 4f) * (float) (1 << (format - 1));
+        int whole = (int) units;
+        float excess = units - (float) whole - 0.5f;
+        int up = excess == 0f ? whole & 1 : (excess < 0f ? 0 : 1);
+        int isNan = TornadoMath.max(magnitude, -1f) < 0f ? 1 : 0; // max() drops a NaN, and rounding makes it infinite
+        int sign = value < 0f ? 1 << (format == F32 ? 31 : 15) : 0;
+        return sign | (((exponent - 1) << format) + whole + up) | (isNan * (((top << 1) | 1) << (format - 1)));
+    }
+
+    private static int topExponent(int format) {
+        return format == F16 ? 31 : 255;
+    }
+}

@@ -1,0 +1,43 @@
+package io.eyewall.kernels.tornado;
+
+/**
+ * Where one run's values are in the kernels' {@code ints} and {@code reals} arrays. TornadoVM compiles scalar arguments
+ * in as constants, so whatever may change without a new kernel travels here.
+ */
+public final class Settings {
+    // In ints.
+    public static final int PACK = 0;
+    public static final int QUERY_HEADS = 1;
+
+    /** The rows of q and out in one entry of their outer axis. Both are packed. */
+    public static final int QUERY_ROWS = 2;
+
+    /** K and V lie alike. The base and strides count head-sized rows. */
+    public static final int KEY_BASE = 3;
+
+    public static final int KEY_OUTER_STRIDE = 4;
+    public static final int KEY_ROW_STRIDE = 5;
+    public static final int KEY_HEAD_STRIDE = 6;
+
+    /** 1 if there is a softcap, ALiBi, a score function or a mask. */
+    public static final int HAS_STEPS = 7;
+
+    /** Where the instructions start, where the score function's end, and where the mask's end after them. */
+    public static final int CODE = 8;
+
+    public static final int SCORE_END = 9;
+    public static final int MASK_END = 10;
+    public static final int INTS = 11;
+
+    // In reals, after the tables of Floats.
+    public static final int SCALE = Floats.TABLES;
+    public static final int SOFTCAP = SCALE + 1;
+
+    /** As a constant it would not survive every back end. */
+    public static final int MINUS_INFINITY = SCALE + 2;
+
+    /** A slope, 0 for none, and then a sink, −∞ for none, for each head. */
+    public static final int PER_HEAD = SCALE + 3;
+
+    private Settings() {}
+}

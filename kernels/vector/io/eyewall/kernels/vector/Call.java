@@ -1,0 +1,36 @@
+package io.eyewall.kernels.vector;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Problem;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * One run of a schedule on the CPU.
+ *
+ * @param workspace F32 partial results: {@code [slots, heads, Schedule.partialFloats]}
+ */
+public record Call(Schedule schedule, Operands operands, MemorySegment workspace) {
+    Problem problem() {
+        return schedule.problem();
+    }
+
+    /** The byte offset of a partial result, whose lse is at {@link #partialLse}. */
+    long partial(int slot, int head) {
+        Heads heads = problem().heads();
+        return ((long) slot * heads.query() + head) * Schedule.partialFloats(heads.valueDim()) * Float.BYTES;
+    }
+
+    long partialLse(int slot, int head) {
+        return partial(slot, head)
+                + (long) Schedule.partialLse(problem().heads().valueDim()) * Float.BYTES;
+    }
+
+    static float perHead(View values, int head) {
+        return values.storage().segment().get(JAVA_FLOAT_UNALIGNED, (values.offset() + head) * Float.BYTES);
+    }
+}

@@ -1,0 +1,70 @@
+package io.eyewall.kernels.vector;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.plan.Merge;
+import io.eyewall.internal.problem.Heads;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.IntConsumer;
+
+/** Joins results over disjoint keys, weighing each by {@code exp(lse)}. One instance serves one thread. */
+public final class MergeKernel {
+    private final RowCopier copier = new RowCopier();
+    private final Output output = new Output();
+    private final float[] part = new float[Sizes.MAX_HEAD_SIZE];
+
+    /** The splits of one token. */
+    public void run(Call call, Merge merge) {
+        Heads heads = call.problem().heads();
+        float[] logs = new float[merge.count()];
+        for (int head = 0; head < heads.query(); head++) {
+            int h = head;
+            for (int i = 0; i < logs.length; i++) {
+                logs[i] = call.workspace().get(JAVA_FLOAT, call.partialLse(merge.slot(i), head));
+            }
+            float lse = join(
+                    logs,
+                    heads.valueDim(),
+                    i -> MemorySegment.copy(
+                            call.workspace(), JAVA_FLOAT, call.partial(merge.slot(i), h), part, 0, heads.valueDim()));
+            output.write(call.operands().out(), call.operands().lse(), merge.queryOuter(), merge.queryRow(), head, lse);
+        }
+    }
+
+    /** One token of the caller's two results. */
+    public void run(List<Engine.Partial> parts, Engine.Partial into, int outer, int row) {
+        float[] logs = new float[parts.size()];
+        for (int head = 0; head < into.out().heads(); head++) {
+            int h = head;
+            for (int i = 0; i < logs.length; i++) {
+                copier.read(parts.get(i).lse(), outer, row, head, logs, i);
+            }
+            float lse =
+                    join(logs, into.out().dim(), i -> copier.read(parts.get(i).out(), outer, row, h, part, 0));
+            output.write(into.out(), into.lse(), outer, row, head, lse);
+        }
+    }
+
+    private float join(float[] logs, int channels, IntConsumer loadPart) {
+        float max = Float.NEGATIVE_INFINITY;
+        for (float log : logs) {
+            max = Math.max(max, log);
+        }
+        float shift = SoftmaxState.shift(max);
+        float total = 0;
+        Arrays.fill(output.row, 0);
+        for (int i = 0; i < logs.length; i++) {
+            float weight = (float) Math.exp(logs[i] - shift);
+            total += weight;
+            loadPart.accept(i);
+            for (int c = 0; c < channels; c++) {
+                output.row[c] += weight * part[c];
+            }
+        }
+        return output.normalise(channels, 1, total, shift);
+    }
+}

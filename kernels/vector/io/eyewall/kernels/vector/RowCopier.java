@@ -1,0 +1,82 @@
+package io.eyewall.kernels.vector;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
+
+import io.eyewall.DType;
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.plan.QueryTile;
+import io.eyewall.internal.problem.Layout;
+import io.eyewall.internal.problem.Span;
+import java.lang.foreign.MemorySegment;
+
+/** Copies rows of any float type to and from float arrays. The JIT vectorises these loops by itself. */
+final class RowCopier {
+    private final short[] halves = new short[Sizes.MAX_HEAD_SIZE];
+
+    void read(Rows from, int outer, int row, int head, float[] to, int at) {
+        MemorySegment memory = from.storage().segment();
+        long offset = from.at(outer, row, head);
+        int count = from.dim();
+        if (from.dtype() == DType.F32) {
+            MemorySegment.copy(memory, JAVA_FLOAT_UNALIGNED, offset, to, at, count);
+            return;
+        }
+        MemorySegment.copy(memory, JAVA_SHORT_UNALIGNED, offset, halves, 0, count);
+        if (from.dtype() == DType.F16) {
+            for (int i = 0; i < count; i++) {
+                to[at + i] = Float.float16ToFloat(halves[i]);
+            }
+        } else {
+            for (int i = 0; i < count; i++) {
+                to[at + i] = Elements.fromBfloat16(halves[i]);
+            }
+        }
+    }
+
+    /** {@code count} keys or values of a work item, from key {@code first}, into rows {@code step} apart. */
+    void readBlock(Rows from, Layout layout, QueryTile tile, int first, int count, float[] to, int step) {
+        Span span = tile.span();
+        for (int i = 0; i < count; i++) {
+            read(
+                    from,
+                    layout.outerOf(span.keyOuter(), first + i),
+                    layout.rowOf(span.keyRow(), first + i),
+                    tile.kvHead(),
+                    to,
+                    i * step);
+        }
+    }
+
+    /** A tile row's query, scaled. A row past the tile's heads repeats the last one, and is never written. */
+    void readQuery(Call call, QueryTile tile, int row, float[] to, int at) {
+        int pack = call.schedule().pack();
+        Rows q = call.operands().q();
+        read(
+                q,
+                tile.span().queryOuter(),
+                tile.queryRow() + row / pack,
+                tile.firstHead() + Math.min(row % pack, tile.heads() - 1),
+                to,
+                at);
+        float scale = call.problem().scoring().scale();
+        for (int i = at; i < at + q.dim(); i++) {
+            to[i] *= scale;
+        }
+    }
+
+    void write(float[] from, Rows to, int outer, int row, int head) {
+        MemorySegment memory = to.storage().segment();
+        long offset = to.at(outer, row, head);
+        if (to.dtype() == DType.F32) {
+            MemorySegment.copy(from, 0, memory, JAVA_FLOAT_UNALIGNED, offset, to.dim());
+            return;
+        }
+        for (int i = 0; i < to.dim(); i++) {
+            halves[i] = to.dtype() == DType.F16 ? Float.floatToFloat16(from[i]) : Elements.toBfloat16(from[i]);
+        }
+        MemorySegment.copy(halves, 0, memory, JAVA_SHORT_UNALIGNED, offset, to.dim());
+    }
+}

@@ -1,0 +1,77 @@
+package io.eyewall.kernels.vector;
+
+import java.util.Arrays;
+
+/** {@link TileMath} in plain loops, for a JVM started without the Vector API. */
+final class ScalarMath implements TileMath {
+    @Override
+    public void multiply(float[] a, Strides strides, float[] b, float[] c, int rows, int columns, int depth) {
+        Arrays.fill(c, 0, rows * columns, 0);
+        for (int row = 0; row < rows; row++) {
+            for (int i = 0; i < depth; i++) {
+                float factor = a[row * strides.rowStep() + i * strides.depthStep()];
+                for (int column = 0; column < columns; column++) {
+                    c[row * columns + column] += factor * b[i * columns + column];
+                }
+            }
+        }
+    }
+
+    @Override
+    public void multiplyTransposed(float[] a, float[] b, float[] c, int rows, int columns, int depth, int step) {
+        for (int row = 0; row < rows; row++) {
+            for (int column = 0; column < columns; column++) {
+                float dot = 0;
+                for (int i = 0; i < depth; i++) {
+                    dot += a[row * depth + i] * b[column * depth + i];
+                }
+                c[row * step + column] = dot;
+            }
+        }
+    }
+
+    @Override
+    public void absorbColumns(float[] scores, int keys, SoftmaxState state) {
+        for (int column = 0; column < PANEL; column++) {
+            absorb(scores, column, PANEL, keys, state, column);
+        }
+    }
+
+    @Override
+    public void absorbRow(float[] scores, int at, int keys, SoftmaxState state, int row) {
+        absorb(scores, at, 1, keys, state, row);
+    }
+
+    private static void absorb(float[] scores, int at, int step, int keys, SoftmaxState state, int row) {
+        float max = Float.NEGATIVE_INFINITY;
+        for (int key = 0; key < keys; key++) {
+            max = Math.max(max, scores[at + key * step]);
+        }
+        float shift = state.raise(row, max);
+        float sum = 0;
+        for (int key = 0; key < keys; key++) {
+            scores[at + key * step] = (float) Math.exp(scores[at + key * step] - shift);
+            sum += scores[at + key * step];
+        }
+        state.sum[row] += sum;
+    }
+
+    @Override
+    public void scaleColumnsAndAdd(float[] panel, int rows, float[] factors, float[] terms) {
+        for (int i = 0; i < rows * PANEL; i++) {
+            panel[i] = panel[i] * factors[i % PANEL] + terms[i];
+        }
+    }
+
+    @Override
+    public void softcap(float[] scores, int count, float cap) {
+        for (int i = 0; i < count; i++) {
+            scores[i] = cap * (float) Math.tanh(scores[i] / cap);
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "scalar, as the Vector API is absent";
+    }
+}

@@ -1,0 +1,46 @@
+package io.eyewall.kernels.vector;
+
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.QueryTile;
+import io.eyewall.internal.plan.WorkItem;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.internal.score.ScoreSteps;
+
+/** The score steps that depend on position, in their defined order, on one line of scores at a time. */
+final class ScoreLines {
+    final Line line = new Line();
+
+    private final LineInterpreter interpreter = new LineInterpreter();
+
+    /** Whether {@link #apply} would change any score of these tokens and keys. */
+    static boolean needed(Scoring scoring, WorkItem item, int block, int firstToken, int lastToken, int keys) {
+        int firstKey = item.keys().firstKey(block);
+        return scoring.alibi()
+                || scoring.steps().score() != null
+                || item.keys().needsMask(block)
+                || firstKey < item.queries().lowest() + lastToken
+                || firstKey + keys - 1 > item.queries().highest() + firstToken;
+    }
+
+    void apply(Call call, WorkItem item, int block, float[] scores, int at) {
+        QueryTile tile = item.queries();
+        View slopes = call.operands().slopes();
+        for (int i = 0; slopes != null && i < line.count; i++) {
+            scores[at + i] -= Call.perHead(slopes, line.head[i])
+                    * (float) Math.abs(tile.position() + line.token[i] - line.key[i]);
+        }
+        ScoreSteps steps = call.problem().scoring().steps();
+        if (steps.score() != null) {
+            interpreter.applyScore(steps.score(), steps.tables(), tile, line, scores, at);
+        }
+        if (steps.mask() != null && item.keys().needsMask(block)) {
+            interpreter.applyMask(steps.mask(), steps.tables(), tile, line, scores, at);
+        }
+        for (int i = 0; i < line.count; i++) {
+            int key = line.key[i] - line.token[i]; // as the tile's first token would see it
+            if (key < tile.lowest() || key > tile.highest()) {
+                scores[at + i] = Float.NEGATIVE_INFINITY;
+            }
+        }
+    }
+}

@@ -1,0 +1,244 @@
+package io.eyewall;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Layout;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.internal.problem.Splitting;
+import io.eyewall.internal.problem.Visibility;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A kind of attention: an immutable value that threads may share. Each method that sets an option returns a new one.
+ *
+ * <p>Query {@code i} stands at position {@code p = i + offset}. Its score for key {@code j} is scaled, capped, given its
+ * ALiBi and bias terms, passed through the score function, and then masked, whatever the order of the calls here.
+ */
+public final class Attention {
+    private static final Attention FULL = new Attention(
+            new Numbers(null, 0, false, Visibility.OPEN, Visibility.OPEN, null),
+            new Splitting(0, false, false),
+            null,
+            null,
+            Variants.NONE);
+
+    private final Numbers numbers;
+    private final Splitting splitting;
+    private final @Nullable View slopes;
+    private final @Nullable View sinks;
+    private final Variants variants;
+
+    private record Numbers(
+            @Nullable Float scale,
+            float softcap,
+            boolean causal,
+            int left,
+            int right,
+            @Nullable Integer offset) {}
+
+    private Attention(
+            Numbers numbers, Splitting splitting, @Nullable View slopes, @Nullable View sinks, Variants variants) {
+        this.numbers = numbers;
+        this.splitting = splitting;
+        this.slopes = slopes;
+        this.sinks = sinks;
+        this.variants = variants;
+    }
+
+    /** Every query sees every key. */
+    public static Attention full() {
+        return FULL;
+    }
+
+    /** A query sees the keys {@code j <= p}. */
+    public static Attention causal() {
+        return FULL.with(new Numbers(null, 0, true, Visibility.OPEN, Visibility.OPEN, null));
+    }
+
+    /** The factor on {@code q·k}. The default is {@code 1/√D}. */
+    public Attention scale(double scale) {
+        require(Float.isFinite((float) scale), "scale must be finite, not %s", scale);
+        return with(new Numbers(
+                (float) scale, numbers.softcap, numbers.causal, numbers.left, numbers.right, numbers.offset));
+    }
+
+    /** Squeezes scores to {@code cap × tanh(x / cap)}. 0 turns it off. */
+    public Attention softcap(double cap) {
+        require(cap == 0 || (cap >= 1e-6 && cap <= 1e30), "softcap must be 0 or from 1e-6 to 1e30, not %s", cap);
+        return with(
+                new Numbers(numbers.scale, (float) cap, numbers.causal, numbers.left, numbers.right, numbers.offset));
+    }
+
+    /** A query sees the keys from {@code p - left} to {@code p + right}. −1 leaves a side open. */
+    public Attention window(int left, int right) {
+        require(left >= -1 && right >= -1, "a window's sides must be -1 or more, not %d,%d", left, right);
+        return with(new Numbers(numbers.scale, numbers.softcap, numbers.causal, left, right, numbers.offset));
+    }
+
+    /**
+     * The position of each sequence's first query. By default the last query stands at the last key; 0 gives PyTorch's
+     * {@code is_causal}.
+     */
+    public Attention queryOffset(int offset) {
+        require(Math.abs((long) offset) <= Sizes.MAX_EXTENT, "the query offset must be within ±2^29, not %d", offset);
+        return with(new Numbers(numbers.scale, numbers.softcap, numbers.causal, numbers.left, numbers.right, offset));
+    }
+
+    /** Adds {@code -slopes[h] × |p - j|}, from contiguous F32 {@code [H]}. */
+    public Attention alibi(Tensor slopes) {
+        return new Attention(numbers, splitting, perHead("alibi_slopes", slopes), sinks, variants);
+    }
+
+    /**
+     * Adds one unscaled logit a head to each softmax denominator, from contiguous F32 {@code [H]}. With a {@link KvCache}
+     * it may be {@code [layers, H]}, as may ALiBi's slopes.
+     */
+    public Attention sinks(Tensor logits) {
+        return new Attention(numbers, splitting, slopes, perHead("sinks", logits), variants);
+    }
+
+    /** Adds a float tensor that broadcasts to {@code [B, H, Sq, Sk]}. It may hold −∞. */
+    public Attention bias(Tensor bias) {
+        require(bias.dtype().isFloat(), "bias must be a float tensor, not %s", bias.dtype());
+        return with(variants.withBias(bias));
+    }
+
+    /** Keeps the scores where a {@link DType#BOOL} tensor that broadcasts to {@code [B, H, Sq, Sk]} is true. */
+    public Attention mask(Tensor mask) {
+        require(mask.dtype() == DType.BOOL, "mask must be a BOOL tensor, not %s", mask.dtype());
+        return with(variants.withMaskTensor(mask));
+    }
+
+    /**
+     * Keeps only the scores that {@code mask} and any earlier one keep, and skips the blocks that hold none. Planning
+     * reads the tensors that a mask looks up, so plan again after changing them.
+     */
+    public Attention mask(Mask mask) {
+        return with(variants.and(mask));
+    }
+
+    /** Passes every score through {@code function}, after any earlier one, inside the kernel. */
+    public Attention score(ScoreFunction function) {
+        return with(variants.then(function));
+    }
+
+    /** Divides every query's keys into this many pieces, or one a block if fewer. 0 leaves it to the planner. */
+    public Attention splits(int splits) {
+        require(splits >= 0, "splits must be 0 or more, not %d", splits);
+        return with(new Splitting(splits, splitting.batchInvariant(), splitting.cascade()));
+    }
+
+    /** Makes each request's bits independent of the rest of its batch, at some cost in balance. */
+    public Attention batchInvariant() {
+        return with(new Splitting(splitting.splits(), true, splitting.cascade()));
+    }
+
+    /**
+     * Where neighbouring sequences start with the same pages, reads those once for all of them. It needs paged keys and
+     * ragged queries, and scores that do not depend on position beyond the causal mask.
+     */
+    public Attention cascade() {
+        return with(new Splitting(splitting.splits(), splitting.batchInvariant(), true));
+    }
+
+    /** Attention of q {@code [B, Sq, H, D]} over k {@code [B, Sk, Hkv, D]} and v {@code [B, Sk, Hkv, Dv]}. */
+    public Result forward(Tensor q, Tensor k, Tensor v) {
+        return forward(q, k, v, Batch.dense());
+    }
+
+    public Result forward(Tensor q, Tensor k, Tensor v, Batch batch) {
+        Device device = q.device();
+        return device.call(() ->
+                device.planOnce(this, batch, Inputs.of(device, batch, q, k, v)).run(q, k, v));
+    }
+
+    /** Plans for tensors of these shapes, to be run on any number of them. */
+    public Plan plan(Tensor q, Tensor k, Tensor v) {
+        return plan(q, k, v, Batch.dense());
+    }
+
+    public Plan plan(Tensor q, Tensor k, Tensor v, Batch batch) {
+        Device device = q.device();
+        return device.call(() -> new Plan(device, this, batch, Inputs.of(device, batch, q, k, v)));
+    }
+
+    /** Plans the attention of a step's new tokens over their sequences, to be run for every layer. */
+    public StepPlan plan(Step step) {
+        return step.plan(this);
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof Attention that
+                && numbers.equals(that.numbers)
+                && splitting.equals(that.splitting)
+                && Objects.equals(slopes, that.slopes)
+                && Objects.equals(sinks, that.sinks)
+                && variants.steps().equals(that.variants.steps());
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(numbers, splitting, slopes, sinks, variants.steps());
+    }
+
+    /** Checks the options against a call's shapes. */
+    Problem problem(Heads heads, Layout layout, boolean vectorised, boolean uniform) {
+        variants.requireBroadcast(heads, layout, uniform);
+        if (splitting.cascade()) {
+            require(
+                    !splitting.batchInvariant(),
+                    "cascade cannot be batch-invariant: what it shares depends on the batch");
+            require(
+                    layout.isPaged() && layout.spans().stream().allMatch(span -> span.queryOuter() == 0),
+                    "cascade needs paged keys and ragged queries");
+            require(
+                    numbers.left == Visibility.OPEN
+                            && slopes == null
+                            && variants.steps().isEmpty(),
+                    "cascade cannot be combined with a left window, ALiBi, a bias, a mask or a score function");
+        }
+        float scale = numbers.scale == null ? (float) (1 / Math.sqrt(heads.dim())) : numbers.scale;
+        Visibility visibility = new Visibility(numbers.left, numbers.causal ? 0 : numbers.right, numbers.offset);
+        Scoring scoring =
+                new Scoring(scale, numbers.softcap, slopes != null, sinks != null, visibility, variants.steps());
+        return new Problem(heads, layout, scoring, splitting, vectorised);
+    }
+
+    @Nullable
+    View slopes() {
+        return slopes;
+    }
+
+    @Nullable
+    View sinks() {
+        return sinks;
+    }
+
+    private static View perHead(String name, Tensor tensor) {
+        View view = tensor.view();
+        require(
+                view.dtype() == DType.F32 && view.isContiguous() && (view.rank() == 1 || view.rank() == 2),
+                "%s must be contiguous F32 with one value a head, not %s",
+                name,
+                tensor);
+        return view;
+    }
+
+    private Attention with(Numbers changed) {
+        return new Attention(changed, splitting, slopes, sinks, variants);
+    }
+
+    private Attention with(Splitting changed) {
+        return new Attention(numbers, changed, slopes, sinks, variants);
+    }
+
+    private Attention with(Variants changed) {
+        return new Attention(numbers, splitting, slopes, sinks, changed);
+    }
+}

@@ -1,0 +1,58 @@
+package io.eyewall;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.problem.Heads;
+import java.util.ArrayList;
+import java.util.List;
+
+/** What planning needs of q, k and v: their forms, checked against each other, and where they lie. */
+record Inputs(List<List<Long>> shapes, Heads heads, boolean vectorised, Rows q, Rows k, Rows v) {
+    static Inputs of(Device device, Batch batch, Tensor q, Tensor k, Tensor v) {
+        requireRank("q", q, batch.queryRank());
+        requireRank("k", k, batch.keyRank());
+        requireRank("v", v, batch.keyRank());
+        Rows queries = q.rows(device, "q");
+        Rows keys = k.rows(device, "k");
+        Rows values = v.rows(device, "v");
+        require(
+                q.dtype() == k.dtype() && q.dtype() == v.dtype(),
+                "q, k and v must have one type, not %s, %s and %s",
+                q.dtype(),
+                k.dtype(),
+                v.dtype());
+        require(queries.dim() == keys.dim(), "q has head size %d, but k has %d", queries.dim(), keys.dim());
+        require(
+                keys.outer() == values.outer() && keys.rows() == values.rows() && keys.heads() == values.heads(),
+                "k is %s and v is %s, but only their last axes may differ",
+                k.view().shape(),
+                v.view().shape());
+        return new Inputs(
+                List.of(q.view().shape(), k.view().shape(), v.view().shape()),
+                new Heads(q.dtype(), queries.heads(), keys.heads(), keys.dim(), values.dim()),
+                queries.isVectorised() && keys.isVectorised() && values.isVectorised(),
+                queries,
+                keys,
+                values);
+    }
+
+    boolean sameForm(Inputs other) {
+        return shapes.equals(other.shapes) && heads.equals(other.heads) && vectorised == other.vectorised;
+    }
+
+    List<Long> outShape() {
+        List<Long> shape = new ArrayList<>(shapes.getFirst());
+        shape.set(shape.size() - 1, (long) heads.valueDim());
+        return shape;
+    }
+
+    private static void requireRank(String name, Tensor tensor, int rank) {
+        require(
+                tensor.view().rank() == rank,
+                "%s must be %s, not %s",
+                name,
+                rank == 4 ? "[batch or pages, tokens, heads, size]" : "[tokens, heads, size] when ragged",
+                tensor.view().shape());
+    }
+}

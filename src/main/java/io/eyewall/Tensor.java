@@ -1,0 +1,175 @@
+package io.eyewall;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.memory.Transfers;
+import io.eyewall.internal.memory.View;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A strided array on a {@link Device}. {@link #slice}, {@link #select}, {@link #transpose} and {@link #reshape} give
+ * views of the same memory, and closing a tensor or any view of it frees that memory.
+ */
+public final class Tensor implements AutoCloseable {
+    private final Device device;
+    private final View view;
+    private @Nullable Rows rows;
+
+    Tensor(Device device, View view) {
+        this.device = device;
+        this.view = view;
+    }
+
+    public Device device() {
+        return device;
+    }
+
+    public DType dtype() {
+        return view.dtype();
+    }
+
+    public long[] shape() {
+        return view.shape().stream().mapToLong(Long::longValue).toArray();
+    }
+
+    /** In elements. */
+    public long[] strides() {
+        return view.strides().stream().mapToLong(Long::longValue).toArray();
+    }
+
+    public long elements() {
+        return view.elements();
+    }
+
+    /** Indices {@code from} (inclusive) to {@code to} (exclusive) of an axis. */
+    public Tensor slice(int axis, long from, long to) {
+        return new Tensor(device, view.slice(axis, from, to));
+    }
+
+    /** One index of an axis, which the result no longer has. */
+    public Tensor select(int axis, long index) {
+        return new Tensor(device, view.select(axis, index));
+    }
+
+    /** Swaps two axes. {@code transpose(1, 2)} turns PyTorch's {@code [B, H, S, D]} into {@code [B, S, H, D]}. */
+    public Tensor transpose(int a, int b) {
+        return new Tensor(device, view.transpose(a, b));
+    }
+
+    /** The same elements in another shape. It is refused if that would take a copy. */
+    public Tensor reshape(long... shape) {
+        return new Tensor(device, view.reshape(shape));
+    }
+
+    /** The elements in row-major order. */
+    public float[] toFloatArray() {
+        require(elements() < Integer.MAX_VALUE - 8, "%s is too large for an array: slice it, or use copyTo", this);
+        float[] values = new float[(int) elements()];
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment packed = arena.allocate(bytes());
+            copyTo(packed);
+            for (int i = 0; i < values.length; i++) {
+                values[i] = (float) Elements.get(packed, dtype(), (long) i * dtype().bytes());
+            }
+        }
+        return values;
+    }
+
+    /** Copies the elements, as they are, to host memory in row-major order. */
+    public void copyTo(MemorySegment target) {
+        requireSameSize(target);
+        require(!target.isReadOnly(), "the segment is read-only");
+        device.run(() -> Transfers.read(readable(device, "the tensor"), target));
+    }
+
+    /** Overwrites the elements from host memory in row-major order. */
+    public void copyFrom(MemorySegment source) {
+        requireSameSize(source);
+        device.run(() -> {
+            markWritten(device, "the tensor");
+            Transfers.write(view, source);
+        });
+    }
+
+    /** Overwrites the elements in row-major order, rounding each. */
+    public void copyFrom(float[] values) {
+        require(
+                values.length == elements(),
+                "%s has %d elements, but %d values were given",
+                this,
+                elements(),
+                values.length);
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment packed = arena.allocate(bytes());
+            for (int i = 0; i < values.length; i++) {
+                Elements.set(packed, dtype(), (long) i * dtype().bytes(), values[i]);
+            }
+            copyFrom(packed);
+        }
+    }
+
+    /** Where the first element is: a device pointer on {@code cuda}, and otherwise a host address. */
+    public long address() {
+        return device.call(
+                () -> readable(device, "the tensor").storage().segment().address() + view.offset() * dtype().bytes());
+    }
+
+    @Override
+    public void close() {
+        device.free(view.storage());
+    }
+
+    @Override
+    public String toString() {
+        return dtype() + " " + view.shape() + " on " + device.name();
+    }
+
+    View view() {
+        return view;
+    }
+
+    View readable(Device user, String name) {
+        user.use(name, view.storage());
+        return view;
+    }
+
+    /** As kernels see it. The caller has checked that it has three or four axes. */
+    Rows rows(Device user, String name) {
+        readable(user, name);
+        if (rows == null) {
+            rows = Rows.of(name, view);
+        }
+        return rows;
+    }
+
+    void markWritten(Device user, String name) {
+        require(readable(user, name).storage().isWritable(), "%s is read-only", name);
+        view.storage().markChanged();
+    }
+
+    /** Checks that it has this type and shape. */
+    void requireForm(String name, DType dtype, List<Long> shape) {
+        if (dtype() != dtype || !view.shape().equals(shape)) {
+            throw new IllegalArgumentException(
+                    name + " must be " + dtype + " " + shape + ", not " + dtype() + " " + view.shape());
+        }
+    }
+
+    private long bytes() {
+        return elements() * dtype().bytes();
+    }
+
+    private void requireSameSize(MemorySegment segment) {
+        require(
+                segment.byteSize() == bytes(),
+                "%s takes %d bytes, but the segment has %d",
+                this,
+                bytes(),
+                segment.byteSize());
+    }
+}

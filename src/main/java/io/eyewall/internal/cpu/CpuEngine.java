@@ -1,0 +1,164 @@
+package io.eyewall.internal.cpu;
+
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.Device;
+import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.HostStorage;
+import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.plan.Kernel;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.plan.Tiling;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.kernels.vector.Call;
+import io.eyewall.kernels.vector.DecodeKernel;
+import io.eyewall.kernels.vector.MergeKernel;
+import io.eyewall.kernels.vector.PrefillKernel;
+import io.eyewall.kernels.vector.TileMath;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Attention on the host's cores. Calls return when the work is done. */
+final class CpuEngine implements Engine {
+    private static final String NAME = "cpu";
+
+    private final Profile profile;
+    private final Workers workers;
+    private final @Nullable Kernels[] kernels;
+    private HostStorage workspace = HostStorage.allocate(NAME, 0);
+
+    /** One worker's scratch memory, kept for as long as calls have the same heads. */
+    private record Kernels(Heads heads, PrefillKernel prefill, DecodeKernel decode, MergeKernel merge) {}
+
+    CpuEngine(Profile profile, int cores) {
+        this.profile = profile;
+        this.workers = new Workers(cores);
+        this.kernels = new Kernels[cores];
+    }
+
+    @Override
+    public Storage allocate(long bytes) {
+        return HostStorage.allocate(NAME, bytes);
+    }
+
+    @Override
+    public Storage wrap(MemorySegment segment) {
+        return HostStorage.wrap(segment);
+    }
+
+    @Override
+    public Tiling tiling(Problem problem) {
+        Tile prefill = profile.tile("cpu.prefill", problem.heads().widest());
+        Tile decode = profile.tile("cpu.decode", problem.heads().widest());
+        profile.check(
+                prefill.rows() % TileMath.PANEL == 0 && prefill.keys() % TileMath.ROW_BLOCK == 0,
+                "cpu.prefill",
+                "needs rows in multiples of 64 and keys in multiples of 4");
+        profile.check(
+                decode.rows() % TileMath.ROW_BLOCK == 0 && decode.keys() % TileMath.PANEL == 0,
+                "cpu.decode",
+                "needs rows in multiples of 4 and keys in multiples of 64");
+        String why = TileMath.BEST.toString();
+        return new Tiling(
+                new Kernel("vector prefill", prefill, why),
+                new Kernel("vector decode", decode, why),
+                workers.count(),
+                profile.cacheBytes());
+    }
+
+    @Override
+    public Runner newRunner() {
+        return new Runner() {
+            private @Nullable Schedule loaded;
+
+            @Override
+            public void load(Schedule schedule) {
+                long bytes = schedule.workspaceFloats() * Float.BYTES;
+                if (bytes > workspace.bytes()) {
+                    HostStorage larger = HostStorage.allocate(NAME, 2 * bytes);
+                    workspace.close();
+                    workspace = larger;
+                }
+                loaded = schedule;
+            }
+
+            @Override
+            public void run(Operands operands) {
+                execute(new Call(requireNonNull(loaded), operands, workspace.segment()));
+            }
+        };
+    }
+
+    private void execute(Call call) {
+        Schedule schedule = call.schedule();
+        int prefills = schedule.prefill().size();
+        workers.forEach(prefills + schedule.decode().size(), (worker, index) -> {
+            if (index < prefills) {
+                kernels(worker, schedule).prefill.run(call, schedule.prefill().get(index));
+            } else {
+                kernels(worker, schedule).decode.run(call, schedule.decode().get(index - prefills));
+            }
+        });
+        workers.forEach(
+                schedule.merges().size(),
+                (worker, index) -> kernels(worker, schedule)
+                        .merge
+                        .run(call, schedule.merges().get(index)));
+    }
+
+    private Kernels kernels(int worker, Schedule schedule) {
+        Heads heads = schedule.problem().heads();
+        Kernels own = kernels[worker];
+        if (own == null || !own.heads.equals(heads)) {
+            Tiling tiling = schedule.tiling();
+            own = new Kernels(
+                    heads,
+                    new PrefillKernel(heads, tiling.prefill().tile()),
+                    new DecodeKernel(heads, tiling.decode().tile()),
+                    new MergeKernel());
+            kernels[worker] = own;
+        }
+        return own;
+    }
+
+    @Override
+    public Mover newMover() {
+        return Mover.of(HostOperations::move);
+    }
+
+    @Override
+    public void merge(Partial a, Partial b, Partial into) {
+        HostOperations.merge(a, b, into);
+    }
+
+    @Override
+    public List<Device.Timing> time(Runnable call, int repeats) {
+        List<Device.Timing> timings = new ArrayList<>();
+        for (int i = 0; i < repeats; i++) {
+            long start = System.nanoTime();
+            call.run();
+            double millis = (double) (System.nanoTime() - start) / 1e6;
+            timings.add(new Device.Timing(millis, millis));
+        }
+        return timings;
+    }
+
+    @Override
+    public Device.Usage usage() {
+        return new Device.Usage(0, HostStorage.allocated());
+    }
+
+    @Override
+    public void close() {
+        workers.close();
+        workspace.close();
+    }
+}

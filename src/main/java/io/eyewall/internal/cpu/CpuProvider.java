@@ -1,0 +1,14 @@
+package io.eyewall.internal.cpu;
+
+import io.eyewall.internal.engine.Provider;
+import java.util.List;
+
+/** The machine's own cores. */
+public final class CpuProvider implements Provider {
+    @Override
+    public List<Found> devices() {
+        int cores = Runtime.getRuntime().availableProcessors();
+        String hardware = cores + " " + System.getProperty("os.arch") + " cores";
+        return List.of(new Found("cpu:0", hardware, Rank.CPU, "cpu", profile -> new CpuEngine(profile, cores)));
+    }
+}

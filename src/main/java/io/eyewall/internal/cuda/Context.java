@@ -1,0 +1,120 @@
+package io.eyewall.internal.cuda;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.eyewall.internal.engine.Engine;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * A GPU's primary context and one stream in it. The context is current only during each call, so any thread may call,
+ * and other CUDA code on that thread keeps its own.
+ */
+final class Context implements AutoCloseable {
+    private static final int NON_BLOCKING = 1;
+
+    final Gpu gpu;
+    final long stream;
+
+    /** For native memory that lives as long as the device. */
+    final Arena arena = Arena.ofShared();
+
+    private final long handle;
+    private final long popped = arena.allocate(JAVA_LONG).address();
+    private boolean capturing;
+
+    Context(Gpu gpu) {
+        this.gpu = gpu;
+        this.handle = Driver.RETAIN_CONTEXT.get(gpu.handle());
+        this.stream = get(Driver.CREATE_STREAM, NON_BLOCKING);
+    }
+
+    int status(Driver function, long... arguments) {
+        Driver.PUSH_CONTEXT.call(handle);
+        try {
+            return function.status(arguments);
+        } finally {
+            Driver.POP_CONTEXT.call(popped);
+        }
+    }
+
+    void call(Driver function, long... arguments) {
+        function.check(status(function, arguments), "");
+    }
+
+    long get(Driver function, long... arguments) {
+        Driver.PUSH_CONTEXT.call(handle);
+        try {
+            return function.get(arguments);
+        } finally {
+            Driver.POP_CONTEXT.call(popped);
+        }
+    }
+
+    void synchronize() {
+        call(Driver.SYNCHRONIZE, stream);
+    }
+
+    /** The grid for a kernel that loops over its work. A recorded one must also suit later, larger steps. */
+    int grid(long blocksOfWork, int blocksThatFillTheDevice) {
+        return Math.toIntExact(capturing ? Math.max(blocksOfWork, blocksThatFillTheDevice) : blocksOfWork);
+    }
+
+    boolean isCapturing() {
+        return capturing;
+    }
+
+    Engine.Recording record(Runnable body) {
+        int relaxed = 2; // other threads may go on using the GPU
+        call(Driver.BEGIN_CAPTURE, stream, relaxed);
+        capturing = true;
+        try {
+            body.run();
+        } catch (RuntimeException | Error e) {
+            call(Driver.DESTROY_GRAPH, endCapture());
+            throw e;
+        }
+        long graph = endCapture();
+        try {
+            return new Graph(get(Driver.INSTANTIATE_GRAPH, graph, 0));
+        } finally {
+            call(Driver.DESTROY_GRAPH, graph);
+        }
+    }
+
+    private long endCapture() {
+        capturing = false;
+        try (Arena local = Arena.ofConfined()) {
+            MemorySegment graph = local.allocate(JAVA_LONG);
+            call(Driver.END_CAPTURE, stream, graph.address());
+            return graph.get(JAVA_LONG, 0);
+        }
+    }
+
+    @Override
+    public void close() {
+        try (arena) {
+            call(Driver.DESTROY_STREAM, stream);
+        } finally {
+            Driver.RELEASE_CONTEXT.call(gpu.handle());
+        }
+    }
+
+    private final class Graph implements Engine.Recording {
+        private final long executable;
+
+        Graph(long executable) {
+            this.executable = executable;
+        }
+
+        @Override
+        public void launch() {
+            call(Driver.LAUNCH_GRAPH, executable, stream);
+        }
+
+        @Override
+        public void close() {
+            call(Driver.DESTROY_EXECUTABLE_GRAPH, executable);
+        }
+    }
+}

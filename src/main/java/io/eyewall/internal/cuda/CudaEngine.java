@@ -1,0 +1,119 @@
+package io.eyewall.internal.cuda;
+
+import io.eyewall.Device;
+import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.plan.Phase;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Tiling;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.kernels.ptx.PairMerge;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+
+/** Attention on an NVIDIA GPU, through its driver alone. Calls return once their work is queued. */
+final class CudaEngine implements Engine {
+    final Context context;
+    final DeviceMemory memory;
+    final Modules modules;
+    final TensorMaps tensorMaps;
+
+    private final Profile profile;
+
+    CudaEngine(Gpu gpu, Profile profile) {
+        this.profile = profile;
+        this.context = new Context(gpu);
+        this.memory = new DeviceMemory(context);
+        this.modules = new Modules(context);
+        this.tensorMaps = new TensorMaps(context);
+    }
+
+    KernelChoice choose(Problem problem, Phase phase) {
+        return KernelChoice.of(problem, phase, profile, context.gpu.target());
+    }
+
+    @Override
+    public Storage allocate(long bytes) {
+        return memory.allocate(bytes);
+    }
+
+    @Override
+    public Storage wrap(MemorySegment segment) {
+        return memory.wrap(segment);
+    }
+
+    @Override
+    public Tiling tiling(Problem problem) {
+        return new Tiling(
+                choose(problem, Phase.PREFILL).describe(),
+                choose(problem, Phase.DECODE).describe(),
+                context.gpu.processors(),
+                profile.cacheBytes());
+    }
+
+    @Override
+    public Runner newRunner() {
+        return new CudaRunner(this);
+    }
+
+    @Override
+    public Mover newMover() {
+        return new CudaMover(this);
+    }
+
+    @Override
+    public void merge(Partial a, Partial b, Partial into) {
+        Rows out = into.out();
+        Modules.Compiled kernel = modules.get(
+                List.of(PairMerge.class, out.dtype()), () -> PairMerge.emit(out.dtype(), context.gpu.target()));
+        MemorySegment arguments = modules.arguments();
+        List<Partial> partials = List.of(a, b, into);
+        for (int i = 0; i < partials.size(); i++) {
+            PairMerge.OUTS.get(i).set(arguments, partials.get(i).out());
+            PairMerge.LSES.get(i).set(arguments, partials.get(i).lse());
+        }
+        PairMerge.OUTER.set(arguments, out.outer());
+        PairMerge.ROWS.set(arguments, out.rows());
+        PairMerge.HEADS.set(arguments, out.heads());
+        PairMerge.CHANNELS.set(arguments, out.dim());
+        modules.launchWarps(kernel, (long) out.outer() * out.rows() * out.heads(), false);
+    }
+
+    @Override
+    public Optional<Recording> record(Runnable body) {
+        return Optional.of(context.record(body));
+    }
+
+    @Override
+    public List<Device.Timing> time(Runnable call, int repeats) {
+        return EventTimer.time(context, memory, call, repeats);
+    }
+
+    @Override
+    public void synchronize() {
+        context.synchronize();
+    }
+
+    @Override
+    public OptionalLong stream() {
+        return OptionalLong.of(context.stream);
+    }
+
+    @Override
+    public Device.Usage usage() {
+        return new Device.Usage(modules.count(), memory.allocated());
+    }
+
+    @Override
+    public void close() {
+        try (context;
+                modules) {
+            context.synchronize();
+        }
+    }
+}

@@ -1,0 +1,43 @@
+package io.eyewall.internal.cuda;
+
+import io.eyewall.DeviceException;
+import io.eyewall.internal.engine.Provider;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** The NVIDIA GPUs from Ampere on. */
+public final class CudaProvider implements Provider {
+    private static final int OLDEST = 80;
+
+    @Override
+    public List<Found> devices() {
+        Driver.link();
+        Driver.INIT.call(0);
+        List<Found> found = IntStream.range(0, (int) Driver.DEVICE_COUNT.get())
+                .mapToObj(Gpu::query)
+                .filter(gpu -> gpu.target().capability() >= OLDEST)
+                .map(gpu -> new Found(
+                        gpu.deviceName(),
+                        gpu.name(),
+                        Rank.CUDA,
+                        profileFor(gpu.target()),
+                        profile -> new CudaEngine(gpu, profile)))
+                .toList();
+        if (found.isEmpty()) {
+            throw new DeviceException(
+                    "no NVIDIA GPU of compute capability 8.0 or later was found: older ones run through tornado");
+        }
+        return found;
+    }
+
+    /** Ada's profile fits the least shared memory of any supported GPU, so it also serves unknown ones. */
+    public static String profileFor(Target target) {
+        return switch (target.capability()) {
+            case 80, 87 -> "ampere";
+            case 90 -> "hopper";
+            case 100, 103 -> "blackwell";
+            default -> "ada";
+        };
+    }
+}

@@ -1,0 +1,154 @@
+package io.eyewall.internal.cuda;
+
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.CAP_INPUT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.K;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.LOOKUPS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.LSE;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.OUT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.PACK;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.Q;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.QUERY_HEADS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SECTION;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SINKS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SLOPES;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.TABLE;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.UNIT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.V;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.WORKSPACE;
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.internal.cuda.Modules.Compiled;
+import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.Phase;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.kernels.ptx.SplitMerge;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** Runs a schedule as up to three launches: prefill items, decode items, and their merges. */
+final class CudaRunner implements Runner {
+    private final CudaEngine engine;
+    private final Modules modules;
+    private final Scratch table;
+    private final Scratch workspace;
+    private @Nullable Loaded loaded;
+
+    private record Launch(Phase phase, boolean usesTma, Variant variant, Compiled kernel) {}
+
+    private record Loaded(Schedule schedule, List<Launch> launches, Optional<Compiled> merge) {}
+
+    CudaRunner(CudaEngine engine) {
+        this.engine = engine;
+        this.modules = engine.modules;
+        this.table = new Scratch(engine.memory);
+        this.workspace = new Scratch(engine.memory);
+    }
+
+    @Override
+    public void load(Schedule schedule) {
+        Problem problem = schedule.problem();
+        Target target = engine.context.gpu.target();
+        List<Launch> launches = new ArrayList<>();
+        // All three are compiled even if these lengths need fewer, so that no later length compiles anything.
+        for (Phase phase : Phase.values()) {
+            KernelChoice choice = engine.choose(problem, phase);
+            Variant variant = Variant.of(problem, choice.tile());
+            Compiled kernel = modules.get(List.of(choice.family(), variant), () -> choice.emit(variant, target));
+            if (!schedule.items(phase).isEmpty()) {
+                launches.add(new Launch(phase, choice.family() == KernelChoice.Family.WGMMA, variant, kernel));
+            }
+        }
+        Heads heads = problem.heads();
+        Compiled merge = modules.get(
+                List.of(SplitMerge.class, heads.dtype(), heads.valueDim()),
+                () -> SplitMerge.emit(heads.dtype(), heads.valueDim(), target));
+        workspace.reserve(schedule.workspaceFloats() * Float.BYTES);
+        table.upload(WorkTable.encode(schedule));
+        loaded = new Loaded(schedule, launches, schedule.merges().isEmpty() ? Optional.empty() : Optional.of(merge));
+    }
+
+    @Override
+    public void run(Operands operands) {
+        Loaded current = requireNonNull(loaded);
+        Schedule schedule = current.schedule;
+        MemorySegment arguments = modules.arguments();
+        setArguments(arguments, schedule, operands);
+        for (Launch launch : current.launches) {
+            int items = schedule.items(launch.phase).size();
+            int slots = schedule.tiling().slots(launch.phase);
+            if (launch.usesTma) {
+                engine.tensorMaps.encode(arguments, operands, launch.variant, schedule.pack());
+            }
+            SECTION.set(arguments, WorkTable.headerOf(launch.phase));
+            modules.launch(launch.kernel, engine.context.grid(launch.usesTma ? Math.min(items, slots) : items, slots));
+        }
+        if (current.merge.isPresent()) {
+            Heads heads = schedule.problem().heads();
+            modules.launchWarps(
+                    current.merge.get(),
+                    (long) schedule.merges().size()
+                            * heads.query()
+                            * Math.ceilDiv(heads.valueDim(), SplitMerge.CHANNELS),
+                    true);
+        }
+    }
+
+    @Override
+    public Object recordingKey() {
+        Loaded current = requireNonNull(loaded);
+        return List.of(this, current.launches, current.merge, table.address(), workspace.address());
+    }
+
+    @Override
+    public void close() {
+        table.close();
+        workspace.close();
+    }
+
+    private void setArguments(MemorySegment arguments, Schedule schedule, Operands operands) {
+        Q.set(arguments, operands.q());
+        K.set(arguments, operands.k());
+        V.set(arguments, operands.v());
+        OUT.set(arguments, operands.out());
+        LSE.set(arguments, operands.lse());
+        TABLE.set(arguments, table.address());
+        WORKSPACE.set(arguments, workspace.address());
+        SLOPES.set(arguments, address(operands.slopes()));
+        SINKS.set(arguments, address(operands.sinks()));
+        PACK.set(arguments, schedule.pack());
+        QUERY_HEADS.set(arguments, schedule.problem().heads().query());
+        Scoring scoring = schedule.problem().scoring();
+        CAP_INPUT.set(arguments, scoring.softcap() > 0 ? scoring.scale() / scoring.softcap() : 0);
+        UNIT.set(arguments, scoring.softcap() > 0 ? scoring.softcap() : scoring.scale());
+        for (int i = 0; i < scoring.steps().tables().size(); i++) {
+            View view = scoring.steps().tables().get(i);
+            AttentionArguments.LookupField field = LOOKUPS.get(i);
+            field.address().set(arguments, address(view));
+            for (int axis = 0; axis < view.rank(); axis++) {
+                field.strides()
+                        .get(axis)
+                        .set(arguments, view.stride(axis) * view.dtype().bytes());
+                field.lasts().get(axis).set(arguments, (int) view.size(axis) - 1);
+            }
+        }
+    }
+
+    private static long address(@Nullable View view) {
+        return view == null
+                ? 0
+                : view.storage().segment().address()
+                        + view.offset() * view.dtype().bytes();
+    }
+}

@@ -1,0 +1,66 @@
+package io.eyewall.internal.engine;
+
+import io.eyewall.Device;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.plan.Tiling;
+import io.eyewall.internal.problem.Problem;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalLong;
+
+/** The host side of one open device. Its caller has checked every argument, and makes one call at a time. */
+public interface Engine extends AutoCloseable {
+    /** Uninitialised memory. */
+    Storage allocate(long bytes);
+
+    Storage wrap(MemorySegment segment);
+
+    /** The keys and values of a cache, {@code [layers * pages, pageSize, heads, dim]}, to stay on the device. */
+    default Pages allocatePages(CacheShape shape) {
+        return shape.pages(allocate(shape.keyBytes() + shape.valueBytes()));
+    }
+
+    Tiling tiling(Problem problem);
+
+    Runner newRunner();
+
+    Mover newMover();
+
+    /** Joins two results over disjoint keys. */
+    void merge(Partial a, Partial b, Partial into);
+
+    /** Captures the launches that {@code body} makes, without running them. Empty if this engine cannot. */
+    default Optional<Recording> record(Runnable body) {
+        return Optional.empty();
+    }
+
+    /** The time of each of {@code repeats} runs of {@code call}. */
+    List<Device.Timing> time(Runnable call, int repeats);
+
+    /** Waits for all work launched so far. */
+    default void synchronize() {}
+
+    /** The driver's handle of the stream that work is launched on, if launches are asynchronous. */
+    default OptionalLong stream() {
+        return OptionalLong.empty();
+    }
+
+    Device.Usage usage();
+
+    @Override
+    void close();
+
+    record Partial(Rows out, Rows lse) {}
+
+    record Pages(Rows keys, Rows values) {}
+
+    /** Launches that can be repeated at the cost of one. */
+    interface Recording extends AutoCloseable {
+        void launch();
+
+        @Override
+        void close();
+    }
+}

@@ -1,0 +1,99 @@
+package io.eyewall.internal.engine;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.DeviceException;
+import io.eyewall.internal.cpu.CpuProvider;
+import io.eyewall.internal.cuda.CudaProvider;
+import io.eyewall.internal.engine.Provider.Found;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+
+/** The devices of this machine, by name. An engine is started only when a name or a listing needs it. */
+public final class Engines {
+    public static final List<String> NAMES = List.of("cuda", "tornado", "cpu");
+
+    private static final Pattern DEVICE =
+            Pattern.compile("((cpu|cuda|tornado)|tornado-cuda|tornado-opencl)(?::(\\d{1,4}))?");
+    private static final Map<String, Search> SEARCHES = new ConcurrentHashMap<>();
+
+    private Engines() {}
+
+    /** An engine's devices, fastest first, or why it has none. */
+    public record Search(List<Found> devices, String whyMissing) {}
+
+    public static Search search(String engine) {
+        return SEARCHES.computeIfAbsent(engine, _ -> {
+            try {
+                return new Search(fastestFirst(provider(engine).devices().stream()), "");
+            } catch (DeviceException e) {
+                return new Search(List.of(), String.valueOf(e.getMessage()));
+            }
+        });
+    }
+
+    public static List<Found> all() {
+        return fastestFirst(NAMES.stream().flatMap(engine -> search(engine).devices.stream()));
+    }
+
+    public static Found fastest() {
+        List<Found> cuda = search("cuda").devices;
+        return (cuda.isEmpty() ? all() : cuda).getFirst();
+    }
+
+    public static Found find(String name) {
+        Matcher parts = DEVICE.matcher(name);
+        require(
+                parts.matches(),
+                "'%s' is not a device: choose cpu, cuda, tornado, tornado-cuda or tornado-opencl, with an optional :N",
+                name);
+        Search search = search(Objects.requireNonNullElse(parts.group(2), "tornado"));
+        List<Found> matching = search.devices.stream()
+                .filter(found -> found.name().startsWith(parts.group(1)))
+                .toList();
+        int index = parts.group(3) == null ? 0 : Integer.parseInt(parts.group(3));
+        if (index >= matching.size()) {
+            throw new DeviceException("there is no device " + name + ": "
+                    + (search.devices.isEmpty()
+                            ? search.whyMissing
+                            : "its engine has "
+                                    + search.devices.stream().map(Found::name).toList()));
+        }
+        return matching.get(index);
+    }
+
+    private static List<Found> fastestFirst(Stream<Found> devices) {
+        return devices.sorted(Comparator.comparing(Found::rank)).toList();
+    }
+
+    private static Provider provider(String engine) {
+        return switch (engine) {
+            case "cpu" -> new CpuProvider();
+            case "cuda" -> new CudaProvider();
+            default -> tornado();
+        };
+    }
+
+    /** By name, as the class is compiled only when an SDK is installed. */
+    private static Provider tornado() {
+        String install = "install the TornadoVM 5.2.0 SDK for JDK 25 (with SDKMAN, or set TORNADOVM_HOME), ";
+        if (ModuleLayer.boot().findModule("tornado.runtime").isEmpty()) {
+            throw new DeviceException("Java was started without TornadoVM: " + install
+                    + "and an OpenCL or CUDA driver, then use scripts/eyewall or the flags in docs/tornadovm.md");
+        }
+        try {
+            return Class.forName("io.eyewall.internal.tornado.TornadoProvider")
+                    .asSubclass(Provider.class)
+                    .getConstructor()
+                    .newInstance();
+        } catch (ReflectiveOperationException e) {
+            throw new DeviceException("this build left the engine out: " + install + "then build again", e);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+package io.eyewall.internal.memory;
+
+import java.lang.foreign.MemorySegment;
+
+/** One allocation on one device. Its device's lock guards it. */
+public abstract class Storage {
+    private final long bytes;
+    private boolean closed;
+    private long version;
+
+    protected Storage(long bytes) {
+        this.bytes = bytes;
+    }
+
+    public final long bytes() {
+        return bytes;
+    }
+
+    /** Fills {@code target} with the bytes from {@code at}, once earlier work on the device is done. */
+    public abstract void read(long at, MemorySegment target);
+
+    public abstract void write(long at, MemorySegment source);
+
+    public abstract void zero();
+
+    /** The memory itself. On a GPU its address is a device pointer and its size is zero. */
+    public abstract MemorySegment segment();
+
+    protected abstract void release();
+
+    public boolean isOpen() {
+        return !closed;
+    }
+
+    public boolean isWritable() {
+        return true;
+    }
+
+    /** Whether it is the caller's memory, which can change without {@link #version} rising. */
+    public abstract boolean isBorrowed();
+
+    /** Rises with every write that the library makes. */
+    public final long version() {
+        return version;
+    }
+
+    public final void markChanged() {
+        version++;
+    }
+
+    public final void close() {
+        if (!closed) {
+            closed = true;
+            release();
+        }
+    }
+}

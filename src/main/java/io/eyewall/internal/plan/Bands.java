@@ -1,0 +1,138 @@
+package io.eyewall.internal.plan;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Visibility;
+import io.eyewall.internal.score.MaskBounds;
+import io.eyewall.internal.score.Op;
+import io.eyewall.internal.score.Program;
+import io.eyewall.internal.score.Range;
+import io.eyewall.internal.score.ScoreSteps;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Cuts segments into bands of query tiles, and finds the blocks of keys that each tile must visit. */
+final class Bands {
+    private final Problem problem;
+    private final Tiling tiling;
+    private final int pack;
+    private final @Nullable MaskBounds mask;
+    private final boolean maskVariesByHead;
+
+    Bands(Problem problem, Tiling tiling) {
+        this.problem = problem;
+        this.tiling = tiling;
+        this.pack = Schedule.pack(problem.heads(), tiling);
+        ScoreSteps steps = problem.scoring().steps();
+        Program program = steps.mask();
+        this.mask = program == null ? null : new MaskBounds(program, steps.tables());
+        this.maskVariesByHead = program != null && program.uses(Op.HEAD);
+    }
+
+    List<Band> of(List<Segment> segments) {
+        long tiles = 0;
+        for (Segment segment : segments) {
+            tiles += (long) Math.ceilDiv(segment.span().queries(), tokensPerTile(phase(segment)))
+                    * problem.heads().kv()
+                    * Math.ceilDiv(problem.heads().group(), pack);
+        }
+        Planner.requireFewItems(tiles);
+        List<Band> bands = new ArrayList<>();
+        for (Segment segment : segments) {
+            Phase phase = phase(segment);
+            int step = tokensPerTile(phase);
+            for (int first = 0; first < segment.span().queries(); first += step) {
+                bands.add(band(
+                        segment, phase, first, Math.min(step, segment.span().queries() - first)));
+            }
+        }
+        return bands;
+    }
+
+    /** Two decode tiles, the second reading its keys from cache, still beat a prefill tile that is mostly empty. */
+    private Phase phase(Segment segment) {
+        return segment.span().queries() <= 2 * tokensPerTile(Phase.DECODE) ? Phase.DECODE : Phase.PREFILL;
+    }
+
+    private int tokensPerTile(Phase phase) {
+        return tiling.kernel(phase).tile().rows() / pack;
+    }
+
+    private Band band(Segment segment, Phase phase, int first, int tokens) {
+        Visibility visibility = segment.visibility();
+        int position = visibility.position(segment.span(), first);
+        int group = problem.heads().group();
+        KeyBlocks inWindow = window(segment, tiling.kernel(phase).tile().keys(), first, tokens);
+        List<QueryTile> tiles = new ArrayList<>();
+        List<KeyBlocks> keys = new ArrayList<>();
+        for (int kvHead = 0; kvHead < problem.heads().kv(); kvHead++) {
+            for (int member = 0; member < group; member += pack) {
+                QueryTile tile = new QueryTile(
+                        segment.sequence(),
+                        segment.span(),
+                        first,
+                        tokens,
+                        kvHead,
+                        kvHead * group + member,
+                        Math.min(pack, group - member),
+                        position,
+                        visibility.lowest(position),
+                        visibility.highest(position));
+                keys.add(keys.isEmpty() || maskVariesByHead ? unmasked(tile, inWindow) : keys.getFirst());
+                tiles.add(tile);
+            }
+        }
+        return new Band(segment, phase, tiles, keys);
+    }
+
+    private KeyBlocks window(Segment segment, int blockSize, int first, int tokens) {
+        int begin = Math.max(segment.firstKey(), segment.visibility().keyBegin(segment.span(), first));
+        int end = segment.visibility().keyEnd(segment.span(), first + tokens - 1);
+        if (begin >= end) {
+            return new KeyBlocks(0, 0, blockSize, null);
+        }
+        // Kernels copy a block in pieces that must not straddle pages. Rounding down stays inside the same page.
+        int piece = problem.layout().isPaged() ? Sizes.gcd(problem.layout().pageSize(), blockSize) : 1;
+        return new KeyBlocks(begin / piece * piece, end, blockSize, null);
+    }
+
+    private KeyBlocks unmasked(QueryTile tile, KeyBlocks window) {
+        if (mask == null) {
+            return window;
+        }
+        MaskBounds.Queries queries = new MaskBounds.Queries(
+                tile.sequence(),
+                range(tile.firstHead(), tile.heads()),
+                range(tile.position(), tile.tokens()),
+                range(tile.first(), tile.tokens()));
+        List<Integer> listed = new ArrayList<>();
+        bisect(mask, queries, window, 0, window.count(), listed);
+        return new KeyBlocks(window.begin(), window.end(), window.size(), List.copyOf(listed));
+    }
+
+    private static void bisect(
+            MaskBounds mask, MaskBounds.Queries queries, KeyBlocks window, int from, int to, List<Integer> listed) {
+        if (from == to) {
+            return;
+        }
+        int firstKey = window.firstKey(from);
+        Range kept = mask.over(queries, range(firstKey, Math.min(window.end(), window.firstKey(to)) - firstKey));
+        if (kept.isNever()) {
+            return;
+        }
+        if (kept.isAlways() || to - from == 1) {
+            for (int block = from; block < to; block++) {
+                listed.add(KeyBlocks.entry(window.firstKey(block), !kept.isAlways()));
+            }
+        } else {
+            int middle = (from + to) >>> 1;
+            bisect(mask, queries, window, from, middle, listed);
+            bisect(mask, queries, window, middle, to, listed);
+        }
+    }
+
+    private static Range range(int first, int count) {
+        return new Range(first, first + count - 1.0);
+    }
+}

@@ -1,0 +1,39 @@
+package io.eyewall.internal.plan;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The blocks of keys that a work item visits: {@code count} blocks of {@code size} keys, none past {@code end}.
+ *
+ * @param listed with a mask, the blocks that it does not empty, each as {@link #entry}; otherwise null, and blocks
+ *     follow one another from {@code begin}
+ */
+public record KeyBlocks(
+        int begin, int end, int size, @Nullable List<Integer> listed) {
+    /** A block's first key, doubled, plus 1 if the mask must be evaluated in it. */
+    static int entry(int firstKey, boolean partial) {
+        return 2 * firstKey + (partial ? 1 : 0);
+    }
+
+    public int count() {
+        return listed == null ? Math.ceilDiv(end - begin, size) : listed.size();
+    }
+
+    public int firstKey(int block) {
+        return listed == null ? begin + block * size : listed.get(block) / 2;
+    }
+
+    public boolean needsMask(int block) {
+        return listed != null && listed.get(block) % 2 == 1;
+    }
+
+    /** One of {@code pieces} nearly equal runs of blocks. */
+    KeyBlocks piece(int index, int pieces) {
+        int from = (int) ((long) count() * index / pieces);
+        int to = (int) ((long) count() * (index + 1) / pieces);
+        return listed == null
+                ? new KeyBlocks(begin + from * size, Math.min(end, begin + to * size), size, null)
+                : new KeyBlocks(begin, end, size, listed.subList(from, to));
+    }
+}

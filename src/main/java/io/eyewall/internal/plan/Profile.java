@@ -1,0 +1,121 @@
+package io.eyewall.internal.plan;
+
+import static io.eyewall.internal.Checks.require;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.StringReader;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/** The tile sizes for one architecture, from a properties file. {@code docs/profiles.md} describes the format. */
+public final class Profile {
+    private static final int VERSION = 1;
+    private static final String FOLDER = "/io/eyewall/profiles/";
+    private static final Pattern TILE_KEY = Pattern.compile("((?:cuda|tornado|cpu)\\.[a-z.]+)\\.d(\\d{1,3})");
+    private static final Pattern TILE =
+            Pattern.compile("rows=(\\d{1,4}) +keys=(\\d{1,4}) +threads=(\\d{1,4}) +stages=(\\d) +resident=(\\d{1,2})");
+
+    private final String name;
+    private final Map<String, NavigableMap<Integer, Tile>> tiles = new HashMap<>();
+    private long cacheBytes;
+
+    private Profile(String name) {
+        this.name = name;
+    }
+
+    /** A shipped profile by name, or a file if the name ends in {@code .properties}. */
+    public static Profile load(String name) {
+        Profile profile = new Profile(name);
+        Properties entries = read(name);
+        profile.check(
+                String.valueOf(VERSION)
+                        .equals(entries.getProperty("version", "").strip()),
+                "version",
+                "must be " + VERSION);
+        String base = entries.getProperty("extends");
+        if (base != null) {
+            profile.check(!base.contains("."), "extends", "must name a shipped profile");
+            Profile inherited = load(base.strip());
+            profile.tiles.putAll(inherited.tiles);
+            profile.cacheBytes = inherited.cacheBytes;
+        }
+        entries.stringPropertyNames()
+                .forEach(key -> profile.set(key, entries.getProperty(key).strip()));
+        return profile;
+    }
+
+    private static Properties read(String name) {
+        try (InputStream file = name.endsWith(".properties")
+                ? Files.newInputStream(Path.of(name))
+                : Profile.class.getResourceAsStream(FOLDER + name + ".properties")) {
+            if (file == null) {
+                throw new IllegalArgumentException("there is no profile '" + name
+                        + "': choose hopper, ampere, ada, blackwell, gpu, opencl-cpu or cpu, or a .properties file");
+            }
+            Properties entries = new Properties();
+            entries.load(
+                    new StringReader(new String(file.readAllBytes(), StandardCharsets.UTF_8).replace("\uFEFF", "")));
+            return entries;
+        } catch (IOException e) {
+            throw new IllegalArgumentException("cannot read the profile " + name + ": " + e, e);
+        }
+    }
+
+    private void set(String key, String value) {
+        Matcher tileKey = TILE_KEY.matcher(key);
+        if (tileKey.matches()) {
+            Matcher fields = TILE.matcher(value);
+            check(fields.matches(), key, "must read 'rows=N keys=N threads=N stages=N resident=N'");
+            int[] n = IntStream.rangeClosed(1, 5)
+                    .map(group -> Integer.parseInt(fields.group(group)))
+                    .toArray();
+            check(Arrays.stream(n).allMatch(each -> each > 0), key, "must hold positive numbers");
+            tiles.computeIfAbsent(tileKey.group(1), _ -> new TreeMap<>())
+                    .put(Integer.valueOf(tileKey.group(2)), new Tile(n[0], n[1], n[2], n[3], n[4]));
+        } else if (key.equals("cache-mib")) {
+            check(value.matches("\\d{1,6}"), key, "must be a whole number");
+            cacheBytes = Long.parseLong(value) << 20;
+        } else {
+            check(Set.of("version", "extends", "source").contains(key), key, "is not a key that profiles have");
+        }
+    }
+
+    /** Refuses the profile, naming it and the key, unless {@code holds}. */
+    public void check(boolean holds, String key, String rule) {
+        require(holds, "profile %s: %s %s", name, key, rule);
+    }
+
+    public String name() {
+        return name;
+    }
+
+    public long cacheBytes() {
+        return cacheBytes;
+    }
+
+    /** The entry of {@code kernel} for the smallest head size that holds {@code headSize}. */
+    public Optional<Tile> find(String kernel, int headSize) {
+        return Optional.ofNullable(tiles.get(kernel))
+                .map(sizes -> sizes.ceilingEntry(headSize))
+                .map(Map.Entry::getValue);
+    }
+
+    public Tile tile(String kernel, int headSize) {
+        Optional<Tile> tile = find(kernel, headSize);
+        check(tile.isPresent(), kernel, "has no entry for head size " + headSize);
+        return tile.orElseThrow();
+    }
+}

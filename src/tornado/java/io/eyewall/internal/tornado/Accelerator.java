@@ -1,0 +1,54 @@
+package io.eyewall.internal.tornado;
+
+import io.eyewall.OutOfDeviceMemoryException;
+import io.eyewall.internal.memory.HostStorage;
+import io.eyewall.internal.plan.Tile;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
+
+/** One opened TornadoVM device: its limits, and the tally of what its plans hold, compile and take. */
+final class Accelerator {
+    /** TornadoVM keeps its compiler and buffer pools in unguarded global state. */
+    static final Object LOCK = new Object();
+
+    /** The most that TornadoVM's CUDA back end can declare. */
+    private static final long LOCAL_BYTES = 48 << 10;
+
+    final String name;
+    final TornadoDevice device;
+
+    int compilations;
+    long bytes;
+
+    /** Whether kernels are being timed, and their total since the timer last looked. */
+    boolean timing;
+
+    long kernelNanos;
+
+    Accelerator(String name, TornadoDevice device) {
+        this.name = name;
+        this.device = device;
+    }
+
+    int processors() {
+        return device.getPhysicalDevice().getDeviceMaxComputeUnits();
+    }
+
+    /** TornadoVM would only print a failed launch, and replace an oversized work group with a warning. */
+    boolean fits(Tile tile, int localBytes) {
+        return tile.threads() <= device.getPhysicalDevice().getDeviceMaxWorkGroupSize()[0]
+                && localBytes <= Math.min(LOCAL_BYTES, device.getDeviceLocalMemorySize());
+    }
+
+    /** Checks that an array of this many elements can exist, on the device and in its host copy. */
+    int checkedLength(long elements, int elementBytes) {
+        long limit = Math.min(
+                        Math.min(device.getMaxAllocMemory(), HostStorage.CAPACITY / 2),
+                        (long) Integer.MAX_VALUE * elementBytes)
+                - 1024;
+        if (elements > limit / elementBytes) {
+            throw new OutOfDeviceMemoryException(
+                    name, elements * elementBytes, "one TornadoVM array here holds at most " + (limit >> 20) + " MiB");
+        }
+        return (int) elements;
+    }
+}

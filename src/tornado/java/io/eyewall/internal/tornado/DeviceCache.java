@@ -1,0 +1,172 @@
+package io.eyewall.internal.tornado;
+
+import io.eyewall.internal.engine.CacheShape;
+import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.engine.Rotation;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.score.ScoreSteps;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * A cache's pages, which stay on the device in a plan of their own. The plan has graphs for steps of several sizes, so
+ * that a decode step does not move a prefill's arrays.
+ */
+final class DeviceCache extends Storage {
+    private static final int SMALLEST_STEP = 8;
+    private static final int STEP_RATIO = 8;
+    private static final int COPIES_AT_ONCE = 4096;
+
+    private final Accelerator accelerator;
+    private final Shape shape;
+    private final CacheShape cache;
+    private final List<AttentionStage> attentions = new ArrayList<>();
+    private final List<MoveStage> appends = new ArrayList<>();
+    private final MoveStage copy;
+    private final KeyPlan plan;
+
+    DeviceCache(Accelerator accelerator, Shape shape, CacheShape cache) {
+        super(cache.keyBytes() + cache.valueBytes());
+        this.accelerator = accelerator;
+        this.shape = shape;
+        this.cache = cache;
+        for (long tokens = SMALLEST_STEP; tokens / STEP_RATIO < cache.maxTokens(); tokens *= STEP_RATIO) {
+            int most = (int) Math.min(tokens, cache.maxTokens());
+            attentions.add(new AttentionStage(accelerator, shape, roomFor(most, false)));
+            attentions.add(new AttentionStage(accelerator, shape, roomFor(most, true)));
+            appends.add(new MoveStage(accelerator, shape, cache, most, true));
+        }
+        copy = new MoveStage(accelerator, shape, cache, COPIES_AT_ONCE, false);
+        long rows = (long) cache.layers()
+                * cache.pages()
+                * cache.pageSize()
+                * cache.heads().kv();
+        plan = new KeyPlan(
+                accelerator,
+                shape.keyWords(rows),
+                shape.valueWords(rows),
+                Stream.of(attentions, appends, List.of(copy))
+                        .<Stage>flatMap(List::stream)
+                        .toList());
+        try {
+            plan.upload();
+        } catch (RuntimeException e) {
+            plan.close();
+            throw e;
+        }
+    }
+
+    /** The planner adds at most three waves of items by splitting, unless the caller forces more. */
+    private Room roomFor(int tokens, boolean prefill) {
+        Heads heads = cache.heads();
+        Tile tile = prefill ? shape.prefill() : shape.decode();
+        long splitItems = 4L * accelerator.processors() * (shape.decode().resident() + (prefill ? tile.resident() : 0));
+        long splitRows = 4L
+                * accelerator.processors()
+                * (shape.decode().resident() * shape.decode().rows()
+                        + (prefill ? Math.min(tile.rows(), tokens * heads.group()) * tile.resident() : 0));
+        long rows = (long) tokens * heads.query();
+        long items = splitItems
+                + (long) tokens
+                        * heads.kv()
+                        * Math.ceilDiv(heads.group(), shape.decode().rows());
+        return new Room(
+                rows,
+                items * WorkTable.ITEM_WORDS + (long) tokens * WorkTable.MERGE_WORDS + 2L * cache.pages() + 64,
+                (splitRows + 2 * rows) * Schedule.partialFloats(heads.valueDim()),
+                StepCode.length(ScoreSteps.NONE, heads.query()),
+                prefill);
+    }
+
+    void attend(Schedule schedule, int[] table, Operands operands) {
+        Room needed = Room.of(schedule, table, operands.q());
+        AttentionStage stage = attentions.stream()
+                .filter(each -> each.room.holds(needed))
+                .min(Comparator.comparingLong(AttentionStage::bytes))
+                .orElseGet(() -> grow(needed));
+        int head = cache.pageSize();
+        int page = head * cache.heads().kv();
+        stage.prepare(schedule, table, operands, new KeyPlan.Strides(firstPage(operands.k()) * page, page, 1, head));
+        plan.run(stage);
+        stage.collect(operands);
+    }
+
+    void move(Moves moves, List<Mover.Pair> pairs) {
+        List<Moves.Move> tokens = moves.tokens();
+        if (equals(pairs.getFirst().from().storage())) {
+            for (int first = 0; first < tokens.size(); first += copy.capacity) {
+                copy.prepare(
+                        new Moves(tokens.subList(first, Math.min(tokens.size(), first + copy.capacity)), Rotation.NONE),
+                        pairs,
+                        0);
+                plan.run(copy);
+            }
+        } else {
+            MoveStage stage = appends.stream()
+                    .filter(each -> each.capacity >= tokens.size())
+                    .findFirst()
+                    .orElseThrow();
+            stage.prepare(moves, pairs, firstPage(pairs.getFirst().to()));
+            plan.run(stage);
+        }
+    }
+
+    private AttentionStage grow(Room needed) {
+        System.getLogger("io.eyewall")
+                .log(
+                        System.Logger.Level.INFO,
+                        "A step needs larger arrays than the cache's plan has, so its pages move once through the host");
+        AttentionStage stage = new AttentionStage(accelerator, shape, needed.rounded());
+        plan.add(stage);
+        attentions.add(stage);
+        return stage;
+    }
+
+    private static int firstPage(Rows keys) {
+        return (int) (keys.offset() / keys.outerStride());
+    }
+
+    @Override
+    public void read(long at, MemorySegment target) {
+        throw unreachable();
+    }
+
+    @Override
+    public void write(long at, MemorySegment source) {
+        throw unreachable();
+    }
+
+    @Override
+    public void zero() {
+        throw unreachable();
+    }
+
+    @Override
+    public MemorySegment segment() {
+        throw unreachable();
+    }
+
+    private static AssertionError unreachable() {
+        return new AssertionError("no tensor is a view of a cache, so only its own graphs reach its pages");
+    }
+
+    @Override
+    public boolean isBorrowed() {
+        return false;
+    }
+
+    @Override
+    protected void release() {
+        plan.close();
+    }
+}

@@ -1,0 +1,149 @@
+package io.eyewall.internal.tornado;
+
+import io.eyewall.DType;
+import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.Transfers;
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.score.Op;
+import io.eyewall.internal.score.Program;
+import io.eyewall.internal.score.Program.Instruction;
+import io.eyewall.internal.score.ScoreSteps;
+import io.eyewall.internal.score.Type;
+import io.eyewall.kernels.tornado.Settings;
+import io.eyewall.kernels.tornado.Steps;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+
+/** A score function and a mask as {@link Steps} reads them, with copies of their tables. */
+final class StepCode {
+    private static final Map<Op, Integer> INPUTS = Map.of(
+            Op.SCORE,
+            Steps.SCORE,
+            Op.BATCH,
+            Steps.BATCH,
+            Op.HEAD,
+            Steps.HEAD,
+            Op.POSITION,
+            Steps.POSITION,
+            Op.ROW,
+            Steps.ROW,
+            Op.KEY,
+            Steps.KEY);
+
+    private final IntArray ints;
+    private final FloatArray reals;
+    private int nextInt = Settings.INTS;
+    private int nextReal;
+
+    private StepCode(IntArray ints, FloatArray reals, int heads) {
+        this.ints = ints;
+        this.reals = reals;
+        this.nextReal = Settings.PER_HEAD + 2 * heads;
+    }
+
+    /** Enough for {@code ints}, and for {@code reals}. */
+    static long length(ScoreSteps steps, int heads) {
+        return Settings.PER_HEAD
+                + 2L * heads
+                + 2 * Program.MAX_INSTRUCTIONS * (Steps.INSTRUCTION_WORDS + Steps.TABLE_WORDS)
+                + steps.tables().stream().mapToLong(View::elements).sum();
+    }
+
+    static void write(ScoreSteps steps, int heads, IntArray ints, FloatArray reals) {
+        StepCode code = new StepCode(ints, reals, heads);
+        List<Integer> tables = steps.tables().stream().map(code::addTable).toList();
+        int[] score = code.translate(steps.score(), tables, Steps.SCORE);
+        int[] mask = code.translate(steps.mask(), tables, Steps.KEEPS);
+        ints.set(Settings.CODE, code.nextInt);
+        ints.set(Settings.SCORE_END, code.addWords(score));
+        ints.set(Settings.MASK_END, code.addWords(mask));
+    }
+
+    private int addWords(int[] words) {
+        for (int word : words) {
+            ints.set(nextInt++, word);
+        }
+        return nextInt;
+    }
+
+    private int[] translate(@Nullable Program program, List<Integer> tables, int result) {
+        if (program == null) {
+            return new int[0];
+        }
+        IntStream.Builder words = IntStream.builder();
+        int[] registers = new int[program.size()];
+        for (int pc = 0; pc < program.size(); pc++) {
+            Instruction step = program.get(pc);
+            registers[pc] = INPUTS.getOrDefault(step.op(), pc == program.size() - 1 ? result : Steps.FIRST_FREE + pc);
+            if (!INPUTS.containsKey(step.op())) {
+                words.add(opcode(step, program)).add(registers[pc]);
+                for (int i = 0; i < ScoreSteps.MAX_RANK; i++) {
+                    words.add(i < step.operands().size() ? registers[step.operand(i)] : Steps.KEEPS);
+                }
+                words.add(constant(step, tables));
+            }
+        }
+        return words.build().toArray();
+    }
+
+    private int constant(Instruction step, List<Integer> tables) {
+        if (step.op() == Op.CONSTANT && step.type() == Type.REAL) {
+            reals.set(nextReal, Float.intBitsToFloat(step.constant()));
+            return describe(nextReal++, List.of());
+        }
+        return step.op() == Op.LOOKUP ? tables.get(step.constant()) : step.constant();
+    }
+
+    private int addTable(View view) {
+        DType dtype = view.dtype();
+        int first = dtype.isFloat() ? nextReal : nextInt;
+        MemorySegment packed = Transfers.snapshot(view);
+        for (long at = 0; at < packed.byteSize(); at += dtype.bytes()) {
+            if (dtype.isFloat()) {
+                reals.set(nextReal++, (float) Elements.get(packed, dtype, at));
+            } else {
+                ints.set(nextInt++, (int) Elements.get(packed, dtype, at));
+            }
+        }
+        return describe(first, view.shape());
+    }
+
+    /** Missing axes get size 1, which clamps whatever their operands hold to 0. */
+    private int describe(int first, List<Long> shape) {
+        ints.set(nextInt++, first);
+        for (int axis = 0; axis < ScoreSteps.MAX_RANK; axis++) {
+            ints.set(nextInt++, axis < shape.size() ? shape.get(axis).intValue() : 1);
+        }
+        return nextInt - Steps.TABLE_WORDS;
+    }
+
+    private static int opcode(Instruction step, Program program) {
+        return switch (step.op()) {
+            case SCORE, BATCH, HEAD, POSITION, ROW, KEY ->
+                throw new AssertionError("an input has a register, not code");
+            case CONSTANT -> step.type() == Type.REAL ? Steps.LOOK_UP_REAL : Steps.INTEGER;
+            case LOOKUP -> step.type() == Type.REAL ? Steps.LOOK_UP_REAL : Steps.LOOK_UP_INT;
+            case ADD -> Steps.ADD;
+            case SUBTRACT -> Steps.SUBTRACT;
+            case MULTIPLY -> Steps.MULTIPLY;
+            case MIN, AND -> Steps.MIN;
+            case MAX, OR -> Steps.MAX;
+            case ABS -> Steps.ABS;
+            case FLOOR_DIVIDE -> Steps.FLOOR_DIVIDE;
+            case DIVIDE -> Steps.DIVIDE;
+            case EXP -> Steps.EXP;
+            case LOG -> Steps.LOG;
+            case TANH -> Steps.TANH;
+            case TO_REAL -> Steps.TO_REAL;
+            case LESS -> program.get(step.operand(0)).type() == Type.REAL ? Steps.LESS_REAL : Steps.LESS;
+            case EQUAL -> Steps.EQUAL;
+            case NOT -> Steps.NOT;
+            case SELECT -> Steps.SELECT;
+        };
+    }
+}

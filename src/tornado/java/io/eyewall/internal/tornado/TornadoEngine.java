@@ -1,0 +1,155 @@
+package io.eyewall.internal.tornado;
+
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.Device;
+import io.eyewall.DeviceException;
+import io.eyewall.internal.cpu.HostOperations;
+import io.eyewall.internal.engine.CacheShape;
+import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.HostStorage;
+import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.plan.Kernel;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.Tiling;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Problem;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Attention as TornadoVM task graphs. Tensors live in host memory and a cache on the device; what reads and writes only
+ * host tensors, which is merging two results and rotating q, stays on the host. Calls return when the work is done.
+ */
+final class TornadoEngine implements Engine {
+    private final Accelerator accelerator;
+    private final Profile profile;
+    private final HostCalls hostCalls;
+
+    TornadoEngine(Accelerator accelerator, Profile profile) {
+        this.accelerator = accelerator;
+        this.profile = profile;
+        this.hostCalls = new HostCalls(accelerator);
+    }
+
+    @Override
+    public Storage allocate(long bytes) {
+        return HostStorage.allocate(accelerator.name, bytes);
+    }
+
+    @Override
+    public Storage wrap(MemorySegment segment) {
+        return HostStorage.wrap(segment);
+    }
+
+    @Override
+    public Pages allocatePages(CacheShape cache) {
+        return cache.pages(withHostCopies(() -> new DeviceCache(accelerator, shape(cache.heads()), cache)));
+    }
+
+    @Override
+    public Tiling tiling(Problem problem) {
+        Shape shape = shape(problem.heads());
+        String why = "profile " + profile.name();
+        return new Tiling(
+                new Kernel("portable prefill", shape.prefill(), why),
+                new Kernel("portable decode", shape.decode(), why),
+                accelerator.processors(),
+                profile.cacheBytes());
+    }
+
+    @Override
+    public Runner newRunner() {
+        return new Runner() {
+            private @Nullable Schedule loaded;
+            private int[] table = {};
+
+            @Override
+            public void load(Schedule schedule) {
+                loaded = schedule;
+                table = WorkTable.encode(schedule);
+            }
+
+            @Override
+            public void run(Operands operands) {
+                Schedule schedule = requireNonNull(loaded);
+                withHostCopies(() -> {
+                    if (operands.k().storage() instanceof DeviceCache cache) {
+                        cache.attend(schedule, table, operands);
+                    } else {
+                        hostCalls.attend(shape(schedule.problem().heads()), schedule, table, operands);
+                    }
+                    return operands;
+                });
+            }
+        };
+    }
+
+    @Override
+    public Mover newMover() {
+        return Mover.of((moves, pairs) -> {
+            if (pairs.getFirst().to().storage() instanceof DeviceCache cache) {
+                cache.move(moves, pairs);
+            } else {
+                HostOperations.move(moves, pairs);
+            }
+        });
+    }
+
+    @Override
+    public void merge(Partial a, Partial b, Partial into) {
+        HostOperations.merge(a, b, into);
+    }
+
+    @Override
+    public List<Device.Timing> time(Runnable call, int repeats) {
+        List<Device.Timing> timings = new ArrayList<>();
+        accelerator.timing = true;
+        try {
+            for (int i = 0; i < repeats; i++) {
+                accelerator.kernelNanos = 0;
+                long start = System.nanoTime();
+                call.run();
+                timings.add(new Device.Timing(
+                        (double) accelerator.kernelNanos / 1e6, (double) (System.nanoTime() - start) / 1e6));
+            }
+        } finally {
+            accelerator.timing = false;
+        }
+        return timings;
+    }
+
+    @Override
+    public Device.Usage usage() {
+        return new Device.Usage(accelerator.compilations, accelerator.bytes);
+    }
+
+    @Override
+    public void close() {
+        hostCalls.close();
+    }
+
+    private Shape shape(Heads heads) {
+        return Shape.of(heads, profile, accelerator);
+    }
+
+    /** TornadoVM's arrays count against the JVM's limit on direct memory. */
+    private <T> T withHostCopies(Supplier<T> action) {
+        try {
+            return action.get();
+        } catch (OutOfMemoryError e) {
+            throw new DeviceException(
+                    "out of memory for the host copies of " + accelerator.name
+                            + "'s arrays: raise -XX:MaxDirectMemorySize",
+                    e);
+        }
+    }
+}
