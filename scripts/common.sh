@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: finds a JDK 25, and builds the project when it is out of date.
+
+root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
+# shellcheck source=scripts/jvm-flags.sh
+source "$root/scripts/jvm-flags.sh"
+
+fail() {
+  echo "eyewall: $*" >&2
+  exit 2
+}
+
+# Exports JAVA_HOME, and TORNADOVM_HOME if an SDK is installed.
+find_tools() {
+  local javac candidate version sdkman=$HOME/.sdkman/candidates
+  if [[ -z ${TORNADOVM_HOME:-} ]]; then
+    unset TORNADOVM_HOME
+    [[ -d $sdkman/tornadovm/current ]] && export TORNADOVM_HOME=$sdkman/tornadovm/current
+  elif [[ ! -f $TORNADOVM_HOME/tornado-argfile.template ]]; then
+    fail "TORNADOVM_HOME is $TORNADOVM_HOME, which is not a TornadoVM SDK: it has no tornado-argfile.template"
+  fi
+  javac=$(command -v javac) && javac=$(readlink -f "$javac")
+  for version in '25' '2[6-9]'; do # TornadoVM's SDK is for 25 exactly
+    for candidate in "${JAVA_HOME:-}" "${javac%/bin/javac}" /usr/lib/jvm/* "$sdkman"/java/* "$HOME"/.jdks/* \
+      /opt/java/* /Library/Java/JavaVirtualMachines/*/Contents/Home; do
+      if [[ -x $candidate/bin/javac ]] && grep -qs "^JAVA_VERSION=\"$version" "$candidate/release"; then
+        export JAVA_HOME=$candidate
+        return
+      fi
+    done
+  done
+  fail "no JDK 25 was found: install one (for example 'sdk install java 25-tem'), or point JAVA_HOME at it"
+}
+
+maven() {
+  command -v mvn >/dev/null || fail "Maven is needed to build: install it (for example 'apt-get install maven')"
+  MAVEN_OPTS="--sun-misc-unsafe-memory-access=allow --enable-native-access=ALL-UNNAMED ${MAVEN_OPTS:-}" \
+    mvn -B -ntp -f "$root/pom.xml" "$@"
+}
+
+# Leaves the jar and the command line's libraries in target/app/lib.
+build_if_stale() {
+  local app=$root/target/app log=$root/target/build.log
+  mkdir -p "$root/target"
+  (
+    command -v flock >/dev/null && flock 9 # two first runs at once must not build over each other
+    if [[ $(cat "$app/built-with" 2>/dev/null) != "sdk=${TORNADOVM_HOME:-}" ||
+      -n $(find "$root"/{pom.xml,src/main,src/tornado,kernels} -newer "$app/built-with" -print -quit) ]]; then
+      echo "eyewall: building${TORNADOVM_HOME:+ with TornadoVM}..." >&2
+      [[ -n ${TORNADOVM_HOME:-} ]] || echo "eyewall: no TornadoVM SDK is installed, so the tornado engine is left out" >&2
+      rm -rf "$app"
+      maven -q -Dbuild.folder="$app" -Dmaven.test.skip=true package >"$log" 2>&1 </dev/null || {
+        cat "$log" >&2
+        fail "the build failed"
+      }
+      mv "$app"/eyewall-*.jar "$app/lib/"
+      echo "sdk=${TORNADOVM_HOME:-}" >"$app/built-with"
+    fi
+  ) 9>"$root/target/build.lock" || exit
+}

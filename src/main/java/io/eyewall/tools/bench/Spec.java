@@ -1,0 +1,145 @@
+package io.eyewall.tools.bench;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.DType;
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.HostStorage;
+import io.eyewall.internal.plan.Planner;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.tools.cases.CaseMaker;
+import io.eyewall.tools.cases.CaseOptions;
+import io.eyewall.tools.cases.Custom;
+import java.util.HashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/** A benchmark case, from text such as {@code prefill:b=4,s=4096,h=16,d=128,causal=true}. */
+public record Spec(String text, CaseMaker maker) {
+    private static final Set<String> KEYS = Set.of(
+            "b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "page", "left", "topk", "longest", "prefix", "alibi",
+            "sinks", "variant");
+    private static final int DOCUMENTS = 8;
+    private static final int RELATIVE_REACH = 1024;
+
+    public static Spec parse(String text) {
+        String[] kindAndRest = text.strip().split(":", 2);
+        String kind = kindAndRest[0];
+        require(
+                !kind.equals("backward") && !kind.equals("mla"),
+                "the kind %s is not supported: no engine has it",
+                kind);
+        require(kind.equals("prefill") || kind.equals("decode"), "the kind must be prefill or decode, not '%s'", kind);
+        CaseOptions fields = fields(kindAndRest.length == 1 ? "" : kindAndRest[1]);
+        require(!fields.values().containsKey("topk"), "topk is not supported: no engine has sparse top-k attention");
+        CaseMaker maker = new CaseMaker();
+        int batch = size(fields, "b", 1);
+        int keys = size(fields, "s", 4096);
+        int queries = size(fields, "sq", kind.equals("decode") ? 1 : keys);
+        int heads = size(fields, "h", 16);
+        int dim = size(fields, "d", 128);
+        int longest = size(fields, "longest", keys);
+        Heads checked = new Heads(dtype(fields), heads, size(fields, "hkv", heads), dim, size(fields, "dv", dim));
+        requireRoom(
+                checked,
+                batch,
+                queries,
+                fields.values().containsKey("page")
+                        ? (batch - 1L) * keys + longest
+                        : (long) batch * Math.max(keys, longest));
+        maker.dtype(checked.dtype())
+                .heads(heads, checked.kv(), dim, checked.valueDim())
+                .uniform(batch, queries, keys);
+        maker.keys(IntStream.range(0, batch).map(b -> b == 0 ? longest : keys).toArray());
+        if (fields.values().containsKey("page")) {
+            maker.paged(size(fields, "page", 0));
+        }
+        if (fields.values().containsKey("prefix")) {
+            int prefix = size(fields, "prefix", 0);
+            require(
+                    fields.values().containsKey("page") && prefix <= Math.min(keys, longest),
+                    "prefix needs page, and is at most s");
+            maker.sharing(prefix / size(fields, "page", 0))
+                    .queries(IntStream.range(0, batch).map(_ -> queries).toArray());
+        }
+        addSteps(maker, fields, batch, keys, heads);
+        return new Spec(text, maker);
+    }
+
+    private static void addSteps(CaseMaker maker, CaseOptions fields, int batch, int keys, int heads) {
+        CaseOptions.NAMES.stream()
+                .filter(fields.values()::containsKey)
+                .forEach(name -> maker.option(name, fields.values().getOrDefault(name, "")));
+        fields.integer("left")
+                .ifPresent(left ->
+                        maker.option("window", left + "," + fields.window().right()));
+        if (fields.flag("alibi")) {
+            maker.with(CaseMaker.Extra.ALIBI);
+        }
+        if (fields.flag("sinks")) {
+            maker.with(CaseMaker.Extra.SINKS);
+        }
+        String variant = fields.values().get("variant");
+        if (variant != null) {
+            maker.with(
+                    switch (variant) {
+                        case "documents" ->
+                            Custom.documents(keys, Math.max(1, keys / DOCUMENTS - 1)); // so that edges cross blocks
+                        case "prefix-lm" ->
+                            Custom.prefixLm(IntStream.range(0, batch)
+                                    .map(b -> keys / 4 + b)
+                                    .toArray());
+                        case "relative-bias" -> Custom.relativeBias(heads, RELATIVE_REACH);
+                        default ->
+                            throw new IllegalArgumentException(
+                                    "variant must be documents, prefix-lm or relative-bias, not '" + variant + "'");
+                    });
+        }
+    }
+
+    private static CaseOptions fields(String list) {
+        Map<String, String> fields = new HashMap<>();
+        for (String field :
+                list.isBlank() ? new String[0] : list.split(",(?!\\s*-?\\d)", -1)) { // window's value holds a comma
+            String[] keyAndValue = field.split("=", 2);
+            String key = keyAndValue[0].strip();
+            require(keyAndValue.length == 2, "'%s' is not key=value", field);
+            require(
+                    KEYS.contains(key) || CaseOptions.NAMES.contains(key),
+                    "'%s' is not a key: see docs/benchmarks.md",
+                    key);
+            require(fields.put(key, keyAndValue[1]) == null, "%s is given twice", key);
+        }
+        return new CaseOptions(fields);
+    }
+
+    private static DType dtype(CaseOptions fields) {
+        String name = fields.values()
+                .getOrDefault("dtype", "bf16")
+                .toUpperCase(Locale.ROOT)
+                .replace("FP", "F");
+        require(
+                Set.of("F32", "F16", "BF16").contains(name),
+                "dtype must be f32, f16 or bf16, not '%s'",
+                fields.values().get("dtype"));
+        return DType.valueOf(name);
+    }
+
+    private static int size(CaseOptions fields, String key, int fallback) {
+        int size = fields.integer(key).orElse(fallback);
+        require(size > 0 && size <= Sizes.MAX_EXTENT, "%s must be from 1 to 2^29, not %d", key, size);
+        return size;
+    }
+
+    /** The inputs are made on the host first, where the reference reads them. */
+    private static void requireRoom(Heads heads, int batch, int queries, long keys) {
+        double bytes = ((double) batch * queries * heads.query() + (double) keys * heads.kv()) * heads.bytesPerKey();
+        require(
+                batch <= Planner.MAX_ITEMS && bytes < 0.4 * HostStorage.CAPACITY,
+                "the case is too large: its tensors take %.1f GiB, and the host has %.1f in all",
+                bytes / 0x1p30,
+                HostStorage.CAPACITY / 0x1p30);
+    }
+}

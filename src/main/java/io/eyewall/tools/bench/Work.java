@@ -1,0 +1,36 @@
+package io.eyewall.tools.bench;
+
+import io.eyewall.Tensor;
+import io.eyewall.tools.cases.Case;
+import io.eyewall.tools.cases.CaseLayout;
+import io.eyewall.tools.cases.Reference;
+import java.util.BitSet;
+import java.util.OptionalDouble;
+
+/** What a case costs by definition, whatever an engine does. */
+record Work(OptionalDouble flops, double cachedBytes) {
+    static Work of(Case source, Tensor out) {
+        CaseLayout layout = new CaseLayout(source);
+        Reference reference = new Reference(source);
+        double pairs = 0;
+        BitSet seen = new BitSet(); // by place, so that a shared page counts once
+        for (int b = 0; b < layout.sequences(); b++) {
+            long first = reference.position(b, 0);
+            long last = first + layout.queries(b) - 1;
+            for (long position = first; position <= last; position++) {
+                pairs += Math.max(0, reference.keyEnd(b, position) - reference.keyBegin(b, position));
+            }
+            for (int key = reference.keyBegin(b, first), end = reference.keyEnd(b, last); key < end; key++) {
+                seen.set(Math.toIntExact(layout.keyRow(b, key, 0)));
+            }
+        }
+        long channels = source.get("k").shape().getLast() + out.shape()[out.shape().length - 1];
+        boolean masked = source.custom() != null && source.custom().masks();
+        return new Work(
+                masked ? OptionalDouble.empty() : OptionalDouble.of(2 * pairs * layout.heads() * channels),
+                (double) seen.cardinality()
+                        * layout.kvHeads()
+                        * channels
+                        * out.dtype().bytes());
+    }
+}

@@ -1,0 +1,98 @@
+package io.eyewall.tools.cases;
+
+import io.eyewall.DType;
+import io.eyewall.Result;
+import io.eyewall.Tensor;
+import io.eyewall.internal.memory.Elements;
+import java.util.Locale;
+import java.util.OptionalInt;
+import java.util.stream.IntStream;
+
+/**
+ * FlashAttention's rule: against float64, the largest error is at most twice that of plain attention in the same type,
+ * plus one rounding of the largest output. For F32, and for {@code lse}, that last term is 1e-5 of the largest value.
+ */
+public record Accuracy(double error, double allowed, double lseError, double lseAllowed) {
+    private static final double F32_TOLERANCE = 1e-5;
+
+    public boolean holds() {
+        return error <= allowed && lseError <= lseAllowed;
+    }
+
+    @Override
+    public String toString() {
+        return String.format(
+                Locale.ROOT,
+                "error %.2e (allowed %.2e), lse error %.2e (allowed %.2e)",
+                error,
+                allowed,
+                lseError,
+                lseAllowed);
+    }
+
+    /** Over every row. */
+    public static Accuracy of(Case source, Result result) {
+        return of(source, result, Integer.MAX_VALUE, Integer.MAX_VALUE);
+    }
+
+    /** Over at most {@code heads} pairs of a sequence and a head, and {@code queries} rows of each, ends included. */
+    public static Accuracy of(Case source, Result result, int heads, int queries) {
+        CaseLayout layout = new CaseLayout(source);
+        Reference reference = new Reference(source);
+        DType dtype = result.out().dtype();
+        Errors outs = new Errors();
+        Errors logs = new Errors();
+        for (int pair : spread(layout.sequences() * layout.heads(), heads)) {
+            int b = pair / layout.heads();
+            int head = pair % layout.heads();
+            OptionalInt start = layout.queryStart(b);
+            int first = start.orElse(0);
+            Tensor out = (start.isPresent() ? result.out() : result.out().select(0, b)).select(1, head);
+            Tensor lse = (start.isPresent() ? result.lse() : result.lse().select(0, b)).select(0, head);
+            int[] rows = spread(layout.queries(b), queries);
+            // Few rows are read one by one, and all rows at once.
+            for (int i = 0, run = rows.length == layout.queries(b) ? rows.length : 1; i < rows.length; i += run) {
+                int from = first + rows[i];
+                float[] gotOut = out.slice(0, from, (long) from + run).toFloatArray();
+                float[] gotLse = lse.slice(0, from, (long) from + run).toFloatArray();
+                for (int n = 0; n < run; n++) {
+                    Reference.Row exact = reference.row(b, head, rows[i + n], x -> x);
+                    Reference.Row plain = reference.row(b, head, rows[i + n], x -> Elements.round(dtype, (float) x));
+                    logs.add(exact.lse(), plain.lse(), gotLse[n]);
+                    for (int c = 0; c < exact.out().length; c++) {
+                        outs.add(exact.out()[c], plain.out()[c], gotOut[n * exact.out().length + c]);
+                    }
+                }
+            }
+        }
+        double rounding = dtype == DType.F32 ? F32_TOLERANCE : dtype == DType.F16 ? 0x1p-11 : 0x1p-8;
+        return new Accuracy(
+                outs.got,
+                2 * outs.plain + rounding * outs.largest,
+                logs.got,
+                2 * logs.plain + F32_TOLERANCE * Math.max(1, logs.largest));
+    }
+
+    private static int[] spread(int count, int most) {
+        return count <= most
+                ? IntStream.range(0, count).toArray()
+                : IntStream.range(0, most)
+                        .map(i -> (int) ((count - 1L) * i / (most - 1)))
+                        .toArray();
+    }
+
+    /** A NaN sticks, and fails the rule. */
+    private static final class Errors {
+        double got;
+        double plain;
+        double largest;
+
+        void add(double exact, double plainValue, double gotValue) {
+            got = Math.max(got, gotValue == exact ? 0 : Math.abs(gotValue - exact));
+            if (Double.isFinite(exact) && Double.isFinite(plainValue)) {
+                plain = Math.max(plain, Math.abs(plainValue - exact));
+            }
+            largest = Math.max(largest, Double.isFinite(exact) ? Math.abs(exact) : 0);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+package io.eyewall.tools.cases;
+
+import static io.eyewall.internal.Checks.require;
+
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.IntUnaryOperator;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** A case's options as text, read on demand. Python's spellings, such as {@code True} and {@code (8, 2)}, are taken. */
+public record CaseOptions(Map<String, String> values) {
+    public static final List<String> NAMES = List.of(
+            "causal",
+            "deterministic",
+            "batch-invariant",
+            "cascade",
+            "scale",
+            "softcap",
+            "query-offset",
+            "splits",
+            "window",
+            "layout",
+            "value-dim",
+            "fp8",
+            "kv-format");
+
+    private static final Pattern NUMBER = Pattern.compile("[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?");
+    private static final Pattern WINDOW = Pattern.compile("[(\\[]?\\s*(-?\\d{1,18})\\s*,\\s*(-?\\d{1,18})\\s*[)\\]]?");
+
+    public record Window(int left, int right) {}
+
+    public CaseOptions {
+        Map<String, String> cleaned = new TreeMap<>();
+        values.forEach((name, value) -> {
+            String known = name.strip().toLowerCase(Locale.ROOT).replace('_', '-');
+            String previous = cleaned.put(NAMES.contains(known) ? known : name, value.strip());
+            require(previous == null, "the option %s is given twice", known);
+        });
+        values = Collections.unmodifiableMap(cleaned);
+    }
+
+    public CaseOptions overriddenBy(Map<String, String> others) {
+        Map<String, String> merged = new HashMap<>(values);
+        merged.putAll(others);
+        return new CaseOptions(merged);
+    }
+
+    public boolean flag(String name) {
+        String value = values.getOrDefault(name, "false");
+        require(
+                value.equalsIgnoreCase("true") || value.equalsIgnoreCase("false"),
+                "%s must be true or false, not '%s'",
+                name,
+                value);
+        return Boolean.parseBoolean(value);
+    }
+
+    public Optional<Double> number(String name) {
+        return Optional.ofNullable(values.get(name)).map(value -> {
+            require(NUMBER.matcher(value).matches(), "%s must be a number, not '%s'", name, value);
+            return Double.valueOf(value);
+        });
+    }
+
+    public Optional<Integer> integer(String name) {
+        return number(name).map(value -> {
+            require(
+                    value == value.intValue(),
+                    "%s must be a whole number of at most 31 bits, not '%s'",
+                    name,
+                    values.get(name));
+            return value.intValue();
+        });
+    }
+
+    public Window window() {
+        String value = values.getOrDefault("window", "-1,-1");
+        Matcher sides = WINDOW.matcher(value);
+        require(sides.matches(), "window must be 'left,right', not '%s'", value);
+        IntUnaryOperator side =
+                group -> Math.clamp(Long.parseLong(sides.group(group)), Integer.MIN_VALUE, Integer.MAX_VALUE);
+        return new Window(side.applyAsInt(1), side.applyAsInt(2));
+    }
+
+    /** Whether dense tensors are {@code [B, H, S, D]}. */
+    public boolean headsFirst() {
+        String layout = values.getOrDefault("layout", "bshd");
+        require(
+                layout.equalsIgnoreCase("bshd") || layout.equalsIgnoreCase("bhsd"),
+                "layout must be bshd or bhsd, not '%s'",
+                layout);
+        return layout.equalsIgnoreCase("bhsd");
+    }
+}

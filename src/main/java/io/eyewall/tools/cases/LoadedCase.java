@@ -1,0 +1,176 @@
+package io.eyewall.tools.cases;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.Attention;
+import io.eyewall.Batch;
+import io.eyewall.DType;
+import io.eyewall.Device;
+import io.eyewall.Plan;
+import io.eyewall.Result;
+import io.eyewall.Tensor;
+import io.eyewall.internal.plan.Planner;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/** A case on a device, through the public API. Closing it frees its tensors. */
+public final class LoadedCase implements AutoCloseable {
+    private final Device device;
+    private final Case source;
+    private final List<Tensor> owned = new ArrayList<>();
+    private final Attention attention;
+    private final Batch batch;
+    private final Tensor q;
+    private final Tensor k;
+    private final Tensor v;
+
+    public LoadedCase(Device device, Case source) {
+        this.device = device;
+        this.source = source;
+        refuseWhatIsAbsent();
+        try {
+            batch = readBatch();
+            attention = withTensors(readOptions(source.options()));
+            q = input("q");
+            k = input("k");
+            v = source.options().integer("value-dim").map(this::leadingChannels).orElseGet(() -> input("v"));
+        } catch (RuntimeException e) {
+            close();
+            throw e;
+        }
+    }
+
+    public Attention attention() {
+        return attention;
+    }
+
+    public Batch batch() {
+        return batch;
+    }
+
+    public Tensor q() {
+        return q;
+    }
+
+    public Tensor k() {
+        return k;
+    }
+
+    public Tensor v() {
+        return v;
+    }
+
+    public Plan plan() {
+        return attention.plan(q, k, v, batch);
+    }
+
+    /** {@code out} is {@code [B, Sq, H, Dv]} whatever the case's layout. */
+    public Result forward() {
+        return attention.forward(q, k, v, batch);
+    }
+
+    @Override
+    public void close() {
+        owned.forEach(Tensor::close);
+    }
+
+    private void refuseWhatIsAbsent() {
+        String absent = "%s is not supported: no engine has %s";
+        require(!source.has("indices"), absent, "indices", "sparse top-k attention");
+        require(!source.has("dout"), absent, "dout", "a backward pass");
+        require(!source.options().flag("fp8"), absent, "fp8", "FP8 attention");
+        require(!source.options().values().containsKey("kv-format"), absent, "kv-format", "quantised caches");
+    }
+
+    private static Attention readOptions(CaseOptions options) {
+        Attention attention = (options.flag("causal") ? Attention.causal() : Attention.full())
+                .window(options.window().left(), options.window().right())
+                .softcap(options.number("softcap").orElse(0.0))
+                .splits(options.integer("splits").orElse(0));
+        attention = options.number("scale").map(attention::scale).orElse(attention);
+        attention = options.integer("query-offset").map(attention::queryOffset).orElse(attention);
+        attention = options.flag("batch-invariant") ? attention.batchInvariant() : attention;
+        var _ = options.flag("deterministic"); // only checked: the forward pass always is
+        return options.flag("cascade") ? attention.cascade() : attention;
+    }
+
+    private Attention withTensors(Attention plain) {
+        Attention result = plain;
+        if (source.has("alibi_slopes")) {
+            result = result.alibi(asF32("alibi_slopes"));
+        }
+        if (source.has("sinks")) {
+            result = result.sinks(asF32("sinks"));
+        }
+        if (source.has("bias")) {
+            result = result.bias(
+                    source.get("bias").type().equals("F64") ? asF32("bias") : upload("bias", source.get("bias")));
+        }
+        if (source.has("mask")) {
+            result = result.mask(upload("mask", source.get("mask")));
+        }
+        Custom custom = source.custom();
+        return custom == null ? result : custom.symbolic().addTo(result, table -> upload("a table", table));
+    }
+
+    private Batch readBatch() {
+        Batch result = Batch.dense();
+        result = vector("cu_seqlens_q").map(result::raggedQueries).orElse(result);
+        result = vector("cu_seqlens_k").map(result::raggedKeys).orElse(result);
+        result = vector("seqlens_k").map(result::keyLengths).orElse(result);
+        if (!source.has("block_table")) {
+            return result;
+        }
+        HostArray table = source.get("block_table");
+        int[] entries = table.integers("block_table", 2);
+        require(
+                table.size(0) <= Planner.MAX_ITEMS,
+                "block_table has %d sequences, and the limit is %,d",
+                table.size(0),
+                Planner.MAX_ITEMS);
+        int width = (int) table.size(1);
+        return result.pages(IntStream.range(0, (int) table.size(0))
+                .mapToObj(b -> Arrays.copyOfRange(entries, b * width, (b + 1) * width))
+                .toArray(int[][]::new));
+    }
+
+    private Optional<int[]> vector(String name) {
+        return source.find(name).map(array -> array.integers(name, 1));
+    }
+
+    private Tensor input(String name) {
+        Tensor tensor = upload(name, source.get(name));
+        return source.headsFirst(name) && tensor.shape().length == 4 ? tensor.transpose(1, 2) : tensor;
+    }
+
+    private Tensor leadingChannels(int count) {
+        long[] shape = k.shape();
+        require(!source.has("v"), "value-dim takes the values from k, but there is a tensor v too");
+        require(
+                shape.length > 0 && count > 0 && count <= shape[shape.length - 1],
+                "value-dim is %d, but k is %s",
+                count,
+                k);
+        return k.slice(shape.length - 1, 0, count);
+    }
+
+    private Tensor upload(String name, HostArray array) {
+        DType dtype = array.dtype()
+                .orElseThrow(() -> new IllegalArgumentException(name + " is " + array.type()
+                        + ", but Eyewall computes with F32, F16 and BF16, and masks with BOOL"));
+        return own(device.copyOf(dtype, array.data(), array.sizes()));
+    }
+
+    private Tensor asF32(String name) {
+        return own(device.tensor(
+                DType.F32, source.get(name).floats(name), source.get(name).sizes()));
+    }
+
+    private Tensor own(Tensor tensor) {
+        owned.add(tensor);
+        return tensor;
+    }
+}

@@ -1,0 +1,45 @@
+package io.eyewall.tools.check;
+
+import io.eyewall.Device;
+import io.eyewall.internal.engine.Engines;
+import io.eyewall.internal.engine.Provider;
+import io.eyewall.tools.cases.CaseMaker;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+
+/** One test of the conformance suite. Its body throws an {@link AssertionError} if the device fails it. */
+public record Check(String name, Scope scope, Consumer<Device> body) {
+    Check(String name, Consumer<Device> body) {
+        this(name, Scope.EVERY_DEVICE, body);
+    }
+
+    /** A check that these cases meet the accuracy rule. */
+    static Check of(String name, CaseMaker... cases) {
+        return of(name, Stream.of(cases));
+    }
+
+    static Check of(String name, Stream<CaseMaker> cases) {
+        List<CaseMaker> all = cases.toList();
+        return new Check(name, device -> all.forEach(maker -> Expectations.expectAccurate(device, maker)));
+    }
+
+    /** The devices that a check applies to. */
+    public enum Scope {
+        EVERY_DEVICE,
+        GPU,
+        CUDA;
+
+        /** Why it does not apply to {@code device}, if it does not. */
+        public Optional<String> obstacle(Device device) {
+            Provider.Rank rank = Engines.find(device.name()).rank();
+            if (this == GPU && (rank == Provider.Rank.CPU || rank == Provider.Rank.TORNADO_CPU)) {
+                return Optional.of("too slow without a GPU");
+            }
+            return this == CUDA && rank != Provider.Rank.CUDA
+                    ? Optional.of("only for the cuda engine")
+                    : Optional.empty();
+        }
+    }
+}

@@ -1,0 +1,73 @@
+package io.eyewall.tools.check;
+
+import io.eyewall.DType;
+import io.eyewall.tools.cases.CaseMaker;
+import io.eyewall.tools.cases.Custom;
+import java.util.Arrays;
+import java.util.List;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+
+/** Seeded random combinations of everything. */
+final class RandomChecks {
+    private static final int SEEDS = 24;
+    private static final int[][] SIZES = {
+        {64, 64}, {64, 64}, {128, 128}, {128, 128}, {256, 256}, {192, 128}, {72, 72}, {7, 13}
+    };
+
+    private RandomChecks() {}
+
+    static List<Check> all() {
+        return IntStream.range(0, SEEDS)
+                .mapToObj(seed -> Check.of("random: seed " + seed, combination(new SplittableRandom(seed))))
+                .toList();
+    }
+
+    private static CaseMaker combination(SplittableRandom random) {
+        int[] sizes = SIZES[random.nextInt(SIZES.length)];
+        int kvHeads = random.nextInt(1, 3);
+        int heads = kvHeads * pick(random, 1, 1, 2, 3, 5);
+        int batch = random.nextInt(2, 4);
+        CaseMaker maker = new CaseMaker()
+                .dtype(pick(random, DType.BF16, DType.BF16, DType.F16, DType.F32))
+                .heads(heads, kvHeads, sizes[0], sizes[1]);
+        if (random.nextInt(3) == 0) {
+            maker.uniform(batch, pick(random, 1, 4, 70), 0).option("layout", pick(random, "bshd", "bhsd"));
+        } else {
+            maker.queries(IntStream.range(0, batch)
+                    .map(b -> b == 0 ? random.nextInt(33, 140) : random.nextInt(6))
+                    .toArray());
+        }
+        maker.keys(random.ints(batch, 0, 400).toArray());
+        switch (random.nextInt(3)) {
+            case 0 -> maker.raggedKeys();
+            case 1 -> maker.paged(pick(random, 1, 5, 8, 16, 64));
+            default -> {}
+        }
+        maker.option("causal", random.nextBoolean()).option("splits", pick(random, 0, 0, 1, 3));
+        sometimes(random, () -> maker.option("window", random.nextInt(-1, 200) + "," + random.nextInt(-1, 20)));
+        sometimes(random, () -> maker.option("query-offset", random.nextInt(-20, 300)));
+        sometimes(random, () -> maker.option("softcap", pick(random, 1.5, 30.0)));
+        sometimes(random, () -> maker.option("batch-invariant", true));
+        Arrays.stream(CaseMaker.Extra.values()).forEach(extra -> sometimes(random, () -> maker.with(extra)));
+        sometimes(
+                random,
+                () -> maker.with(pick(
+                        random,
+                        Custom.documents(400, 130),
+                        Custom.prefixLm(9, 250, 70),
+                        Custom.relativeBias(heads, 50))));
+        return maker;
+    }
+
+    private static void sometimes(SplittableRandom random, Runnable change) {
+        if (random.nextInt(3) == 0) {
+            change.run();
+        }
+    }
+
+    @SafeVarargs
+    private static <T> T pick(SplittableRandom random, T... choices) {
+        return choices[random.nextInt(choices.length)];
+    }
+}
