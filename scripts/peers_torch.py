@@ -1,0 +1,120 @@
+"""PyTorch's side of peers.py: a benchmark SPEC as dense tensors, timed as Eyewall times itself."""
+
+import re
+import statistics
+import time
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
+from torch.nn.functional import scaled_dot_product_attention
+
+BACKENDS = {"cudnn": SDPBackend.CUDNN_ATTENTION, "fa2": SDPBackend.FLASH_ATTENTION, "cpu": SDPBackend.FLASH_ATTENTION}
+PEERS = [*BACKENDS, "flex"]
+DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+
+# Peers get dense keys whatever `page` says, and choose their own splits.
+KEYS = {"b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "causal", "layout", "variant", "page", "splits"}
+
+# As in Spec.java.
+DOCUMENTS = 8
+RELATIVE_REACH = 1024
+
+
+def gpu_milliseconds(call):
+    from triton.testing import do_bench  # absent from CPU builds
+
+    return do_bench(call, return_mode="median")
+
+
+def cpu_milliseconds(call):
+    def timings(seconds):
+        end = time.perf_counter() + seconds
+        while (start := time.perf_counter()) < end:
+            call()
+            yield (time.perf_counter() - start) * 1e3
+
+    list(timings(0.5))
+    return statistics.median(timings(2))
+
+
+def describe(on_cpu):
+    if on_cpu:
+        return {"PyTorch": torch.__version__, "threads": torch.get_num_threads()}
+    source = torch.randn(1 << 28, device="cuda")
+    target = torch.empty_like(source)
+    copy = 2 * source.nbytes / gpu_milliseconds(lambda: target.copy_(source)) / 1e6
+    return {
+        "card": torch.cuda.get_device_name(),
+        "PyTorch": torch.__version__,
+        "cuDNN": torch.backends.cudnn.version(),
+        "copy GB/s": round(copy),
+    }
+
+
+class Case:
+    def __init__(self, spec, device):
+        kind, _, rest = spec.partition(":")
+        fields = dict(re.findall(r"([\w-]+)\s*=\s*([^,\s]*)", rest))
+        if fields.keys() - KEYS:
+            raise ValueError(f"the peers have no {', '.join(sorted(fields.keys() - KEYS))}")
+        self.device = device
+        self.batch, self.keys, self.heads = (
+            int(fields.get("b", 1)),
+            int(fields.get("s", 4096)),
+            int(fields.get("h", 16)),
+        )
+        queries = int(fields.get("sq", 1 if kind == "decode" else self.keys))
+        kv_heads, size = int(fields.get("hkv", self.heads)), int(fields.get("d", 128))
+        self.causal = fields.get("causal", "false").lower() == "true" and queries > 1
+        self.variant = fields.get("variant")
+        if (self.causal or self.variant) and queries != self.keys:
+            raise ValueError("PyTorch aligns masks differently unless sq equals s")
+
+        def normal(tokens, heads, channels):
+            dtype = DTYPES[fields.get("dtype", "bf16").lower().replace("fp", "f")]
+            if fields.get("layout") == "bhsd":
+                return torch.randn(self.batch, heads, tokens, channels, dtype=dtype, device=device)
+            return torch.randn(self.batch, tokens, heads, channels, dtype=dtype, device=device).transpose(1, 2)
+
+        self.qkv = (
+            normal(queries, self.heads, size),
+            normal(self.keys, kv_heads, size),
+            normal(self.keys, kv_heads, int(fields.get("dv", size))),
+        )
+        self.grouped = kv_heads != self.heads
+        self.flex = None
+
+    def milliseconds(self, peer):
+        if peer == "flex":
+            self.flex = self.flex or self.compile_flex()
+            return gpu_milliseconds(self.flex)
+        if self.variant:
+            raise ValueError("only --peer flex has variants")
+        timer = cpu_milliseconds if peer == "cpu" else gpu_milliseconds
+        with sdpa_kernel(BACKENDS[peer]):
+            return timer(
+                lambda: scaled_dot_product_attention(*self.qkv, is_causal=self.causal, enable_gqa=self.grouped)
+            )
+
+    def compile_flex(self):
+        document = (torch.arange(self.keys, device=self.device) // max(1, self.keys // DOCUMENTS - 1)).int()
+        prefix = (torch.arange(self.batch, device=self.device) + self.keys // 4).int()
+        bias = torch.randn(self.heads, 2 * RELATIVE_REACH + 1, device=self.device)
+        masks = {
+            "documents": lambda b, i, j: document[i] == document[j],
+            "prefix-lm": lambda b, i, j: (j < prefix[b]) | (j <= i),
+        }
+        rules = [masks[self.variant]] if self.variant in masks else []
+        rules += [lambda b, i, j: j <= i] if self.causal else []
+
+        def keeps(b, h, i, j):
+            return rules[0](b, i, j) & rules[1](b, i, j) if len(rules) == 2 else rules[0](b, i, j)
+
+        def relative(score, b, h, i, j):
+            return score + bias[h, (i + RELATIVE_REACH - j).clamp(0, 2 * RELATIVE_REACH)]
+
+        blocks = create_block_mask(keeps, self.batch, None, self.keys, self.keys, self.device) if rules else None
+        score = relative if self.variant == "relative-bias" else None
+        compiled = torch.compile(flex_attention, dynamic=False)
+        return lambda: compiled(*self.qkv, score_mod=score, block_mask=blocks, enable_gqa=self.grouped)

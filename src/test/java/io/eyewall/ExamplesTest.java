@@ -1,0 +1,32 @@
+package io.eyewall;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import examples.DecodeLoop;
+import examples.Variants;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+class ExamplesTest {
+    @Test
+    void variantsSeeThePositionsThatTheyShould() {
+        try (Device cpu = Device.open("cpu")) {
+            assertThat(Variants.meanPositions(
+                            cpu, Variants.documentMasking(cpu.tensor(new int[] {0, 0, 0, 1, 1, 2}, 6))))
+                    .containsExactly(new float[] {0, 0.5f, 1, 3, 3.5f, 5}, within(1e-5f));
+            assertThat(Variants.meanPositions(cpu, Variants.prefixLm(cpu.tensor(new int[] {3}, 1))))
+                    .containsExactly(new float[] {1, 1, 1, 1.5f, 2, 2.5f}, within(1e-5f));
+            Tensor previousToken = cpu.tensor(DType.F32, new float[] {-60, -60, -30, 0, -60}, 1, 5);
+            assertThat(Variants.meanPositions(cpu, Variants.relativePositionBias(previousToken)))
+                    .containsExactly(new float[] {0, 0, 1, 2, 3, 4}, within(1e-5f));
+        }
+    }
+
+    @Test
+    void theDecodeLoopServesEveryRequestAndFreesEveryPage() {
+        ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API), DecodeLoop.class, "cpu");
+        assertThat(run.output()).contains("12 requests took", "40 pages are free");
+        assertThat(run.status()).isZero();
+    }
+}

@@ -1,0 +1,106 @@
+package io.eyewall.internal.cuda;
+
+import io.eyewall.DType;
+import io.eyewall.internal.memory.HostStorage;
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.Phase;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Layout;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.internal.problem.Splitting;
+import io.eyewall.internal.problem.Visibility;
+import io.eyewall.internal.score.Expression;
+import io.eyewall.internal.score.Op;
+import io.eyewall.internal.score.ScoreSteps;
+import io.eyewall.internal.score.Type;
+import io.eyewall.kernels.ptx.MoveRows;
+import io.eyewall.kernels.ptx.PairMerge;
+import io.eyewall.kernels.ptx.SplitMerge;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+
+/** The PTX kernels that a GPU of some architecture would be given, for each type, head size and score step. */
+final class KernelCatalogue {
+    private static final Visibility ALL = new Visibility(Visibility.OPEN, Visibility.OPEN, null);
+    private static final Visibility CAUSAL = new Visibility(Visibility.OPEN, 0, null);
+
+    private KernelCatalogue() {}
+
+    record Entry(String name, Supplier<Source> source) {}
+
+    static List<Entry> of(Target target) {
+        Profile profile = Profile.load(CudaProvider.profileFor(target));
+        List<Entry> entries = new ArrayList<>();
+        problems(target).forEach((name, problem) -> {
+            for (Phase phase : Phase.values()) {
+                KernelChoice choice = KernelChoice.of(problem, phase, profile, target);
+                entries.add(new Entry(
+                        name + "-" + choice.family() + "-" + phase,
+                        () -> choice.emit(Variant.of(problem, choice.tile()), target)));
+            }
+        });
+        for (DType dtype : List.of(DType.BF16, DType.F16, DType.F32)) {
+            entries.add(new Entry("split-merge-" + dtype, () -> SplitMerge.emit(dtype, 128, target)));
+            entries.add(new Entry("pair-merge-" + dtype, () -> PairMerge.emit(dtype, target)));
+            entries.add(new Entry("move-" + dtype, () -> MoveRows.emit(dtype, target)));
+        }
+        return entries;
+    }
+
+    private static Map<String, Problem> problems(Target target) {
+        Map<String, Problem> problems = new LinkedHashMap<>();
+        for (int[] sizes : new int[][] {{64, 64}, {128, 128}, {256, 256}, {192, 128}, {192, 192}, {72, 72}}) {
+            Heads heads = new Heads(DType.BF16, 1, 1, sizes[0], sizes[1]);
+            String name = "d" + sizes[0] + "-" + sizes[1];
+            problems.put(name + "-causal", problem(heads, 0, new Scoring(1, 0, false, false, CAUSAL, ScoreSteps.NONE)));
+            problems.put(
+                    name + "-paged-softcap-alibi",
+                    problem(heads, 16, new Scoring(1, 30, true, true, CAUSAL, ScoreSteps.NONE)));
+            if (target.hasWarpgroups() || sizes[0] == 128) {
+                problems.put(
+                        name + "-programs", problem(heads, 0, new Scoring(1, 0, false, false, CAUSAL, biasAndMask())));
+                problems.put(
+                        name + "-f16",
+                        problem(
+                                new Heads(DType.F16, 1, 1, sizes[0], sizes[1]),
+                                0,
+                                new Scoring(1, 0, false, false, ALL, ScoreSteps.NONE)));
+            }
+        }
+        Scoring plain = new Scoring(1, 0, false, false, ALL, ScoreSteps.NONE);
+        problems.put("d128-pages-of-19", problem(new Heads(DType.BF16, 1, 1, 128, 128), 19, plain));
+        problems.put("d128-f32", problem(new Heads(DType.F32, 1, 1, 128, 128), 0, plain));
+        problems.put(
+                "d512-programs",
+                problem(new Heads(DType.F16, 1, 1, 512, 512), 3, new Scoring(1, 5, true, true, ALL, biasAndMask())));
+        return problems;
+    }
+
+    private static Problem problem(Heads heads, int pageSize, Scoring scoring) {
+        return new Problem(
+                heads, new Layout(List.of(), pageSize, new int[0]), scoring, new Splitting(0, false, false), true);
+    }
+
+    private static ScoreSteps biasAndMask() {
+        List<Expression> cell = Stream.of(Op.BATCH, Op.HEAD, Op.ROW, Op.KEY)
+                .map(op -> Expression.of(op, Type.INT))
+                .toList();
+        Function<DType, View> table =
+                dtype -> View.contiguous(HostStorage.wrap(MemorySegment.ofArray(new int[1])), dtype, 1, 1, 1, 1);
+        Expression bias = Expression.lookup(Type.REAL, table.apply(DType.F32), cell);
+        return ScoreSteps.of(
+                Expression.of(Op.ADD, Type.REAL, Expression.of(Op.SCORE, Type.REAL), bias),
+                Expression.lookup(Type.BOOL, table.apply(DType.BOOL), cell));
+    }
+}

@@ -1,0 +1,193 @@
+package io.eyewall.internal.plan;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.eyewall.DType;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Layout;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.internal.problem.Span;
+import io.eyewall.internal.problem.Splitting;
+import io.eyewall.internal.problem.Visibility;
+import io.eyewall.internal.score.Expression;
+import io.eyewall.internal.score.Op;
+import io.eyewall.internal.score.ScoreSteps;
+import io.eyewall.internal.score.Type;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import org.junit.jupiter.api.Test;
+
+class PlannerTest {
+    private static final Tiling GPU = new Tiling(
+            new Kernel("prefill", new Tile(128, 128, 384, 2, 1), ""),
+            new Kernel("decode", new Tile(16, 32, 32, 2, 4), ""),
+            132,
+            24 << 20);
+    private static final Heads LLAMA = new Heads(DType.BF16, 32, 8, 128, 128);
+    private static final Visibility CAUSAL = new Visibility(Visibility.OPEN, 0, null);
+    private static final Splitting FREE = new Splitting(0, false, false);
+
+    private static Schedule plan(
+            Heads heads, int[] queries, int[] keys, Visibility visibility, ScoreSteps steps, Splitting splitting) {
+        List<Span> spans = IntStream.range(0, keys.length)
+                .mapToObj(b -> new Span(b, 0, queries[b], b, 0, keys[b]))
+                .toList();
+        return Planner.plan(
+                new Problem(
+                        heads,
+                        Layout.unpaged(spans),
+                        new Scoring(1, 0, false, true, visibility, steps),
+                        splitting,
+                        true),
+                GPU);
+    }
+
+    private static Schedule decode(int... keys) {
+        return plan(LLAMA, repeat(keys.length, 1), keys, CAUSAL, ScoreSteps.NONE, FREE);
+    }
+
+    private static int[] repeat(int count, int value) {
+        return IntStream.range(0, count).map(_ -> value).toArray();
+    }
+
+    private static long blocks(Schedule schedule) {
+        return schedule.prefill().stream()
+                .mapToLong(item -> item.keys().count())
+                .sum();
+    }
+
+    @Test
+    void aBatchThatFillsTheDeviceIsNotSplit() {
+        assertThat(decode(repeat(256, 2048)).merges()).isEmpty();
+        assertThat(decode(repeat(66, 100_000)).merges()).isEmpty();
+    }
+
+    @Test
+    void aSmallBatchIsSplitUntilTheDeviceIsFull() {
+        assertThat(decode(32_768).decode()).hasSize(GPU.slots(Phase.DECODE));
+    }
+
+    @Test
+    void onlyTheSequenceThatDwarfsTheRestIsSplit() {
+        int[] keys = repeat(128, 512);
+        keys[5] = 131_072;
+        Schedule schedule = decode(keys);
+        assertThat(schedule.merges()).extracting(Merge::queryOuter).containsExactly(5);
+        long share = Arrays.stream(keys).sum() * 8L / 32 / GPU.slots(Phase.DECODE);
+        assertThat(schedule.decode().getFirst().keys().count()).isLessThanOrEqualTo((int) (1.1 * share));
+    }
+
+    @Test
+    void aDecodeTileHoldsAWholeGroup() {
+        assertThat(decode(repeat(256, 64)).decode())
+                .hasSize(256 * 8)
+                .allMatch(item -> item.queries().heads() == 4);
+    }
+
+    @Test
+    void aWindowSkipsTheBlocksOutsideIt() {
+        int[] tokens = {131_072};
+        Schedule schedule = plan(
+                new Heads(DType.BF16, 1, 1, 128, 128),
+                tokens,
+                tokens,
+                new Visibility(1023, 0, null),
+                ScoreSteps.NONE,
+                FREE);
+        assertThat(blocks(schedule)).isEqualTo(1024 * 9 - 36);
+    }
+
+    @Test
+    void aMaskSkipsEmptyBlocksAndIsEvaluatedOnlyInPartialOnes() {
+        Expression keeps = Expression.of(
+                Op.LESS, Type.BOOL, Expression.of(Op.KEY, Type.INT), Expression.of(Op.POSITION, Type.INT));
+        int[] tokens = {4096};
+        Schedule schedule = plan(
+                new Heads(DType.BF16, 1, 1, 128, 128),
+                tokens,
+                tokens,
+                new Visibility(-1, -1, null),
+                ScoreSteps.of(null, keeps),
+                new Splitting(1, false, false));
+        assertThat(blocks(schedule)).isEqualTo(32 * 33 / 2);
+        assertThat(schedule.prefill())
+                .allMatch(item -> IntStream.range(0, item.keys().count())
+                                .filter(item.keys()::needsMask)
+                                .count()
+                        == 1);
+    }
+
+    @Test
+    void cascadeReadsASharedPrefixOnceForEachTileOfQueries() {
+        int pages = 2048 + 1;
+        int[] table = IntStream.range(0, 64 * pages)
+                .map(i -> i % pages < 2048 ? i % pages : 2048 + i / pages)
+                .toArray();
+        List<Span> spans = IntStream.range(0, 64)
+                .mapToObj(b -> new Span(0, b, 1, b * pages, 0, 32_768 + 5))
+                .toList();
+        Schedule schedule = Planner.plan(
+                new Problem(
+                        LLAMA,
+                        new Layout(spans, 16, table),
+                        new Scoring(1, 0, false, false, CAUSAL, ScoreSteps.NONE),
+                        new Splitting(0, false, true),
+                        true),
+                GPU);
+        assertThat(blocks(schedule)).isEqualTo(8 * 2 * 256);
+        assertThat(schedule.decode())
+                .hasSize(64 * 8)
+                .allMatch(item -> item.keys().begin() == 32_768);
+    }
+
+    @Property(tries = 150, seed = "1")
+    void everyVisiblePairIsInExactlyOneItemAndEverySinkInOne(@ForAll long seed) {
+        SplittableRandom random = new SplittableRandom(seed);
+        Heads heads = new Heads(DType.F16, 2 * random.nextInt(1, 20), 2, 64, 64);
+        int[] queries = random.ints(3, 0, random.nextBoolean() ? 6 : 90).toArray();
+        int[] keys = random.ints(3, 0, 900).toArray();
+        Visibility visibility = new Visibility(
+                random.nextInt(-1, 300), random.nextInt(-1, 9), random.nextBoolean() ? null : random.nextInt(-50, 900));
+        Schedule schedule = plan(
+                heads,
+                queries,
+                keys,
+                visibility,
+                ScoreSteps.NONE,
+                new Splitting(random.nextInt(4), random.nextBoolean(), false));
+        Map<List<Integer>, List<WorkItem>> byQuery = new HashMap<>();
+        for (WorkItem item : Stream.concat(schedule.prefill().stream(), schedule.decode().stream())
+                .toList()) {
+            QueryTile tile = item.queries();
+            for (int i = 0; i < tile.tokens() * tile.heads(); i++) {
+                byQuery.computeIfAbsent(
+                                List.of(
+                                        tile.sequence(),
+                                        tile.first() + i / tile.heads(),
+                                        tile.firstHead() + i % tile.heads()),
+                                _ -> new ArrayList<>())
+                        .add(item);
+            }
+        }
+        assertThat(byQuery).hasSize(Arrays.stream(queries).sum() * heads.query());
+        byQuery.forEach((query, items) -> {
+            Span span = items.getFirst().queries().span();
+            int begin = visibility.keyBegin(span, query.get(1));
+            int end = visibility.keyEnd(span, query.get(1));
+            BitSet covered = new BitSet();
+            items.forEach(item -> covered.flip(item.keys().begin(), item.keys().end()));
+            assertThat(covered.nextClearBit(begin)).isGreaterThanOrEqualTo(end);
+            assertThat(items).filteredOn(WorkItem::addsSink).hasSize(1);
+        });
+    }
+}

@@ -1,0 +1,31 @@
+package io.eyewall.kernels.vector;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.eyewall.ChildJvm;
+import io.eyewall.tools.cli.Main;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The cpu engine at every vector width, and without vectors. */
+class VectorWidthTest {
+    private static final String[] CHECKS = {
+        "check", "--device", "cpu", "--only", "F32, head size 64|keys of 7,|softcap|no key"
+    };
+
+    @ParameterizedTest
+    @ValueSource(ints = {16, 32, 64})
+    void conformsAtEachWidth(int bytes) {
+        ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API, "-XX:MaxVectorSize=" + bytes), Main.class, CHECKS);
+        assertThat(run.output()).contains("5 passed, 0 failed").doesNotContain("without the Vector API");
+    }
+
+    @Test
+    void conformsWithoutTheModuleAndWarnsOnce() {
+        assertThat(ChildJvm.run(List.of(), Main.class, CHECKS).output())
+                .contains("5 passed, 0 failed")
+                .containsOnlyOnce("without the Vector API");
+    }
+}
