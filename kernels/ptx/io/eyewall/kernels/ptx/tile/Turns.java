@@ -19,10 +19,10 @@ public final class Turns {
     }
 
     public void take() {
-        if (!Boolean.getBoolean("ab.noturns")) ptx.op("bar.sync", own, PAIR);
+        ptx.op("bar.sync", own, PAIR);
     }
 
     public void pass() {
-        if (!Boolean.getBoolean("ab.noturns")) ptx.op("bar.arrive", next, PAIR);
+        ptx.op("bar.arrive", next, PAIR);
     }
 }
