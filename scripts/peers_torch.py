@@ -13,8 +13,9 @@ BACKENDS = {"cudnn": SDPBackend.CUDNN_ATTENTION, "fa2": SDPBackend.FLASH_ATTENTI
 PEERS = [*BACKENDS, "flex"]
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
-# Peers get dense keys whatever `page` says, and choose their own splits.
+# Peers get dense keys in `dtype` whatever `page`, `fp8` and `kv-format` say, and choose their own splits.
 KEYS = {"b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "causal", "layout", "variant", "page", "splits"}
+KEYS |= {"fp8", "kv-format"}
 
 # As in Spec.java.
 DOCUMENTS = 8

@@ -3,6 +3,7 @@ package io.eyewall;
 import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Layout;
@@ -25,13 +26,15 @@ public final class Attention {
             new Splitting(0, false, false),
             null,
             null,
-            Variants.NONE);
+            Variants.NONE,
+            Precision.FULL);
 
     private final Numbers numbers;
     private final Splitting splitting;
     private final @Nullable View slopes;
     private final @Nullable View sinks;
     private final Variants variants;
+    private final Precision precision;
 
     private record Numbers(
             @Nullable Float scale,
@@ -42,7 +45,13 @@ public final class Attention {
             @Nullable Integer offset) {}
 
     private Attention(
-            Numbers numbers, Splitting splitting, @Nullable View slopes, @Nullable View sinks, Variants variants) {
+            Numbers numbers,
+            Splitting splitting,
+            @Nullable View slopes,
+            @Nullable View sinks,
+            Variants variants,
+            Precision precision) {
+        this.precision = precision;
         this.numbers = numbers;
         this.splitting = splitting;
         this.slopes = slopes;
@@ -91,7 +100,7 @@ public final class Attention {
 
     /** Adds {@code -slopes[h] × |p - j|}, from contiguous F32 {@code [H]}. */
     public Attention alibi(Tensor slopes) {
-        return new Attention(numbers, splitting, perHead("alibi_slopes", slopes), sinks, variants);
+        return new Attention(numbers, splitting, perHead("alibi_slopes", slopes), sinks, variants, precision);
     }
 
     /**
@@ -99,7 +108,7 @@ public final class Attention {
      * it may be {@code [layers, H]}, as may ALiBi's slopes.
      */
     public Attention sinks(Tensor logits) {
-        return new Attention(numbers, splitting, slopes, perHead("sinks", logits), variants);
+        return new Attention(numbers, splitting, slopes, perHead("sinks", logits), variants, precision);
     }
 
     /** Adds a float tensor that broadcasts to {@code [B, H, Sq, Sk]}. It may hold −∞. */
@@ -146,6 +155,33 @@ public final class Attention {
         return with(new Splitting(splitting.splits(), splitting.batchInvariant(), true));
     }
 
+    /**
+     * Computes in FP8. Q and K get a random-sign Hadamard rotation, which spreads outliers; then each head of q, k and v is
+     * quantised to E4M3 with a scale for every 128 tokens of a sequence. The softmax and sums stay in F32.
+     */
+    public Attention fp8() {
+        return with(Precision.of(Coding.FP8_BLOCKS));
+    }
+
+    /**
+     * Computes in FP8 from {@link DType#E4M3} inputs that the caller quantised, and rotates nothing. A value is its code
+     * times its scale. Scales are F32 and broadcast to {@code [B, heads, blocks]}, where a block is 128 tokens of a sequence.
+     */
+    public Attention fp8(DType output, Tensor queryScales, Tensor keyScales, Tensor valueScales) {
+        return with(Precision.given(output, queryScales, keyScales, valueScales));
+    }
+
+    /** Stores k and v in a cache's format first, which shows that format's error and speed without a {@link KvCache}. */
+    public Attention storedAs(CacheFormat format) {
+        return with(Precision.of(format.coding()));
+    }
+
+    /** The same for {@link CacheFormat#FP4} with other scales than 1, as in {@link KvCache.Builder#fp4Scales}. */
+    public Attention storedAsFp4(double keyScale, double valueScale) {
+        return with(new Precision(
+                Coding.FP4, CacheFormat.checkedScale(keyScale), CacheFormat.checkedScale(valueScale), null));
+    }
+
     /** Attention of q {@code [B, Sq, H, D]} over k {@code [B, Sk, Hkv, D]} and v {@code [B, Sk, Hkv, Dv]}. */
     public Result forward(Tensor q, Tensor k, Tensor v) {
         return forward(q, k, v, Batch.dense());
@@ -153,8 +189,8 @@ public final class Attention {
 
     public Result forward(Tensor q, Tensor k, Tensor v, Batch batch) {
         Device device = q.device();
-        return device.call(() ->
-                device.planOnce(this, batch, Inputs.of(device, batch, q, k, v)).run(q, k, v));
+        return device.call(() -> device.planOnce(this, batch, Inputs.of(device, batch, precision, q, k, v))
+                .run(q, k, v));
     }
 
     /** Plans for tensors of these shapes, to be run on any number of them. */
@@ -164,7 +200,7 @@ public final class Attention {
 
     public Plan plan(Tensor q, Tensor k, Tensor v, Batch batch) {
         Device device = q.device();
-        return device.call(() -> new Plan(device, this, batch, Inputs.of(device, batch, q, k, v)));
+        return device.call(() -> new Plan(device, this, batch, Inputs.of(device, batch, precision, q, k, v)));
     }
 
     /** Plans the attention of a step's new tokens over their sequences, to be run for every layer. */
@@ -179,18 +215,22 @@ public final class Attention {
                 && splitting.equals(that.splitting)
                 && Objects.equals(slopes, that.slopes)
                 && Objects.equals(sinks, that.sinks)
+                && precision.equals(that.precision)
                 && variants.steps().equals(that.variants.steps());
     }
 
     @Override
     public int hashCode() {
-        return Objects.hash(numbers, splitting, slopes, sinks, variants.steps());
+        return Objects.hash(numbers, splitting, slopes, sinks, precision, variants.steps());
     }
 
     /** Checks the options against a call's shapes. */
     Problem problem(Heads heads, Layout layout, boolean vectorised, boolean uniform) {
         variants.requireBroadcast(heads, layout, uniform);
         if (splitting.cascade()) {
+            require(
+                    !precision.coding().isFp8Attention(),
+                    "cascade cannot be combined with fp8, whose scales belong to one sequence");
             require(
                     !splitting.batchInvariant(),
                     "cascade cannot be batch-invariant: what it shares depends on the batch");
@@ -208,6 +248,10 @@ public final class Attention {
         Scoring scoring =
                 new Scoring(scale, numbers.softcap, slopes != null, sinks != null, visibility, variants.steps());
         return new Problem(heads, layout, scoring, splitting, vectorised);
+    }
+
+    Precision precision() {
+        return precision;
     }
 
     @Nullable
@@ -231,14 +275,23 @@ public final class Attention {
     }
 
     private Attention with(Numbers changed) {
-        return new Attention(changed, splitting, slopes, sinks, variants);
+        return new Attention(changed, splitting, slopes, sinks, variants, precision);
     }
 
     private Attention with(Splitting changed) {
-        return new Attention(numbers, changed, slopes, sinks, variants);
+        return new Attention(numbers, changed, slopes, sinks, variants, precision);
     }
 
     private Attention with(Variants changed) {
-        return new Attention(numbers, splitting, slopes, sinks, changed);
+        return new Attention(numbers, splitting, slopes, sinks, changed, precision);
+    }
+
+    private Attention with(Precision changed) {
+        require(
+                precision.coding() == Coding.NONE
+                        || precision.coding().isFp8Attention()
+                                == changed.coding().isFp8Attention(),
+                "fp8 cannot be combined with a cache format (kv-format)");
+        return new Attention(numbers, splitting, slopes, sinks, variants, changed);
     }
 }

@@ -280,7 +280,7 @@ public final class Device implements AutoCloseable {
         return recentPlan;
     }
 
-    private Tensor filled(DType dtype, long[] shape, Consumer<Tensor> fill) {
+    Tensor filled(DType dtype, long[] shape, Consumer<Tensor> fill) {
         return call(() -> {
             Tensor tensor = allocate(dtype, shape);
             try {

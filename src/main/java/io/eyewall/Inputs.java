@@ -9,7 +9,7 @@ import java.util.List;
 
 /** What planning needs of q, k and v: their forms, checked against each other, and where they lie. */
 record Inputs(List<List<Long>> shapes, Heads heads, boolean vectorised, Rows q, Rows k, Rows v) {
-    static Inputs of(Device device, Batch batch, Tensor q, Tensor k, Tensor v) {
+    static Inputs of(Device device, Batch batch, Precision precision, Tensor q, Tensor k, Tensor v) {
         requireRank("q", q, batch.queryRank());
         requireRank("k", k, batch.keyRank());
         requireRank("v", v, batch.keyRank());
@@ -30,7 +30,7 @@ record Inputs(List<List<Long>> shapes, Heads heads, boolean vectorised, Rows q, 
                 v.view().shape());
         return new Inputs(
                 List.of(q.view().shape(), k.view().shape(), v.view().shape()),
-                new Heads(q.dtype(), queries.heads(), keys.heads(), keys.dim(), values.dim()),
+                new Heads(precision.output(q.dtype()), queries.heads(), keys.heads(), keys.dim(), values.dim()),
                 queries.isVectorised() && keys.isVectorised() && values.isVectorised(),
                 queries,
                 keys,

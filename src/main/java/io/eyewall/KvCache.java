@@ -14,12 +14,16 @@ import io.eyewall.internal.engine.Moves;
 import io.eyewall.internal.engine.Moves.Move;
 import io.eyewall.internal.engine.Rotation;
 import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Visibility;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,6 +44,11 @@ public final class KvCache implements AutoCloseable {
     private final int window;
     private final Rotation rotation;
     private final Engine.Pages pages;
+    private final Engine.Pages[] layers;
+
+    /** Keys wait here between their rotary embedding and their quantising. */
+    private final @Nullable Tensor rotated;
+
     private final PagePool pool;
     private final Runnable closer;
 
@@ -51,14 +60,30 @@ public final class KvCache implements AutoCloseable {
 
     private @Nullable Step current;
 
-    private KvCache(Device device, CacheShape shape, int window, Rotation rotation) {
+    /** One for all layers, or one a layer. */
+    record Scales(List<Float> keys, List<Float> values) {}
+
+    private KvCache(Device device, CacheShape shape, int window, Rotation rotation, Scales scales) {
         this.device = device;
         this.shape = shape;
         this.window = window;
         this.rotation = rotation;
         this.pool = new PagePool(shape.pages());
         Engine engine = device.engine();
-        this.pages = engine.allocatePages(shape);
+        Heads heads = shape.heads();
+        this.rotated = rotation.pairs() > 0 && heads.coding() != Coding.NONE
+                ? device.allocate(heads.dtype(), shape.maxTokens(), heads.kv(), heads.dim())
+                : null;
+        try {
+            this.pages = engine.allocatePages(shape);
+        } catch (RuntimeException e) {
+            Optional.ofNullable(rotated).ifPresent(Tensor::close);
+            throw e;
+        }
+        this.layers = IntStream.range(0, shape.layers())
+                .mapToObj(layer -> new Engine.Pages(
+                        ofLayer(pages.keys(), layer, scales.keys), ofLayer(pages.values(), layer, scales.values)))
+                .toArray(Engine.Pages[]::new);
         device.adopt(pages.keys().storage());
         this.appender = engine.newMover();
         this.rotator = engine.newMover();
@@ -83,6 +108,11 @@ public final class KvCache implements AutoCloseable {
             requireOpen();
             return new Sequence(this, new PageList(pool, shape.pageSize()));
         });
+    }
+
+    /** The device memory that one token takes, over all layers. */
+    public long bytesPerToken() {
+        return shape.bytes() / shape.pages() / shape.pageSize();
     }
 
     public int freePages() {
@@ -120,6 +150,7 @@ public final class KvCache implements AutoCloseable {
         device.release(() -> {
             closer.run();
             device.free(pages.keys().storage());
+            Optional.ofNullable(rotated).ifPresent(Tensor::close);
         });
     }
 
@@ -163,7 +194,7 @@ public final class KvCache implements AutoCloseable {
             }
         }
         copier.load(new Moves(moves, Rotation.NONE));
-        copier.run(List.of(new Mover.Pair(pages.keys(), pages.keys()), new Mover.Pair(pages.values(), pages.values())));
+        copier.run(shape.copying(pages));
     }
 
     CacheShape shape() {
@@ -196,9 +227,17 @@ public final class KvCache implements AutoCloseable {
 
     Engine.Pages layer(int layer) {
         require(0 <= layer && layer < shape.layers(), "there is no layer %d in a cache of %d", layer, shape.layers());
-        int first = layer * shape.pages();
-        return new Engine.Pages(
-                pages.keys().outerRange(first, shape.pages()), pages.values().outerRange(first, shape.pages()));
+        return layers[layer];
+    }
+
+    private Rows ofLayer(Rows all, int layer, List<Float> scales) {
+        return all.outerRange(layer * shape.pages(), shape.pages())
+                .with(codes -> codes.withUnit(scales.get(layer % scales.size())));
+    }
+
+    /** Where a step's keys must be rotated before they are appended, if appending cannot do it. */
+    Optional<Rows> rotatedKeys(int tokens) {
+        return Optional.ofNullable(rotated).map(all -> all.slice(0, 0, tokens).rows(device, "k"));
     }
 
     void requireOpen() {
@@ -237,14 +276,33 @@ public final class KvCache implements AutoCloseable {
         private int maxStepTokens = 4096;
         private int window = Visibility.OPEN;
         private Rotation rotation = Rotation.NONE;
+        private CacheFormat format = CacheFormat.PLAIN;
+        private @Nullable Scales scales;
 
         private Builder(Device device) {
             this.device = device;
         }
 
-        /** The type of q, k, v and the stored values. The default is BF16. */
+        /** The type of q, k and v, and of a plain cache's values. The default is BF16. */
         public Builder dtype(DType type) {
             dtype = type;
+            return this;
+        }
+
+        /** How keys and values are stored. They are quantised as they are appended, each token on its own. */
+        public Builder format(CacheFormat stored) {
+            format = stored;
+            return this;
+        }
+
+        /**
+         * An FP4 cache's scale for each layer's keys and values, or one for all layers. The default is 1. Values saturate at
+         * 2,688 times it, and a group of 16 loses precision once its largest is below 0.094 times it.
+         */
+        public Builder fp4Scales(double[] keys, double[] values) {
+            scales = new Scales(
+                    Arrays.stream(keys).mapToObj(CacheFormat::checkedScale).toList(),
+                    Arrays.stream(values).mapToObj(CacheFormat::checkedScale).toList());
             return this;
         }
 
@@ -292,13 +350,26 @@ public final class KvCache implements AutoCloseable {
 
         public KvCache build() {
             CacheShape shape = new CacheShape(
-                    new Heads(dtype, queryHeads, kvHeads, dim, valueDim), layers, pages, pageSize, maxStepTokens);
+                    new Heads(dtype, queryHeads, kvHeads, dim, valueDim, format.coding()),
+                    layers,
+                    pages,
+                    pageSize,
+                    maxStepTokens);
             require(
                     2 * rotation.pairs() <= dim,
                     "the rotary embedding has %d channels, but keys have %d",
                     2 * rotation.pairs(),
                     dim);
-            return device.call(() -> new KvCache(device, shape, window, rotation));
+            require(scales == null || format == CacheFormat.FP4, "fp4Scales needs the format FP4, not %s", format);
+            Scales chosen = scales == null ? new Scales(List.of(1f), List.of(1f)) : scales;
+            for (List<Float> each : List.of(chosen.keys, chosen.values)) {
+                require(
+                        each.size() == 1 || each.size() == layers,
+                        "%d FP4 scales were given for %d layers",
+                        each.size(),
+                        layers);
+            }
+            return device.call(() -> new KvCache(device, shape, window, rotation, chosen));
         }
     }
 }

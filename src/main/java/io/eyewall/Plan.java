@@ -1,8 +1,11 @@
 package io.eyewall;
 
 import static io.eyewall.internal.Checks.requireState;
+import static java.util.Objects.requireNonNull;
 
 import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Problem;
 import org.jspecify.annotations.Nullable;
 
@@ -13,7 +16,9 @@ public final class Plan implements AutoCloseable {
     private final Batch batch;
     private final Inputs planned;
     private final Scheduled scheduled;
+    private final @Nullable Quantised quantised;
     private final Runnable closer;
+    private @Nullable Tensor quantisedFor;
     private boolean closed;
 
     Plan(Device device, Attention attention, Batch batch, Inputs inputs) {
@@ -26,10 +31,18 @@ public final class Plan implements AutoCloseable {
         problem.requirePages(
                 inputs.k().outer(),
                 "block_table[%d][%d] is %d, but k has " + inputs.k().outer() + " pages");
+        Precision precision = attention.precision();
+        Quantised copies = precision.coding() == Coding.NONE ? null : new Quantised(device, precision, problem, inputs);
         Runner runner = device.engine().newRunner();
-        this.closer = device.onClose(runner::close);
+        this.quantised = copies;
+        this.closer = device.onClose(() -> {
+            try (copies) {
+                runner.close();
+            }
+        });
         try {
-            this.scheduled = new Scheduled(device, attention, problem, inputs.outShape(), 0, runner);
+            this.scheduled = new Scheduled(
+                    device, attention, copies == null ? problem : copies.problem, inputs.outShape(), 0, runner);
         } catch (RuntimeException e) {
             closer.run();
             throw e;
@@ -48,12 +61,34 @@ public final class Plan implements AutoCloseable {
     /** Runs into the caller's tensors, and allocates nothing. {@code lse} may be null. */
     public void run(Tensor q, Tensor k, Tensor v, Tensor out, @Nullable Tensor lse) {
         device.run(() -> {
+            if (quantised == null) {
+                requirePlanned(q, k, v);
+                scheduled.run(0, q.rows(device, "q"), k.rows(device, "k"), v.rows(device, "v"), out, lse);
+            } else {
+                quantise(q, k, v);
+                runQuantised(out, lse);
+            }
+        });
+    }
+
+    /** The first half of a run in FP8 or in a cache format: quantises the inputs into the plan's own memory. */
+    public void quantise(Tensor q, Tensor k, Tensor v) {
+        device.run(() -> {
+            requirePlanned(q, k, v);
+            requireState(quantised != null, "this attention quantises nothing");
+            requireNonNull(quantised).fill(q.rows(device, "q"), k.rows(device, "k"), v.rows(device, "v"));
+            quantisedFor = q;
+        });
+    }
+
+    /** The second half: attention over what was quantised last. A cache format reads that call's q again. */
+    public void runQuantised(Tensor out, @Nullable Tensor lse) {
+        device.run(() -> {
             requireState(!closed, "the plan is closed");
-            DType dtype = planned.heads().dtype();
-            q.requireForm("q", dtype, planned.shapes().get(0));
-            k.requireForm("k", dtype, planned.shapes().get(1));
-            v.requireForm("v", dtype, planned.shapes().get(2));
-            scheduled.run(0, q.rows(device, "q"), k.rows(device, "k"), v.rows(device, "v"), out, lse);
+            requireState(quantisedFor != null, "nothing is quantised yet: call quantise first");
+            Quantised copies = requireNonNull(quantised);
+            Rows q = copies.queries(() -> requireNonNull(quantisedFor).rows(device, "q"));
+            scheduled.run(0, q, copies.keys(), copies.values(), out, lse);
         });
     }
 
@@ -80,5 +115,13 @@ public final class Plan implements AutoCloseable {
                 && batch.equals(otherBatch)
                 && planned.sameForm(inputs)
                 && scheduled.isMaskUnchanged();
+    }
+
+    private void requirePlanned(Tensor q, Tensor k, Tensor v) {
+        requireState(!closed, "the plan is closed");
+        DType dtype = planned.q().dtype();
+        q.requireForm("q", dtype, planned.shapes().get(0));
+        k.requireForm("k", dtype, planned.shapes().get(1));
+        v.requireForm("v", dtype, planned.shapes().get(2));
     }
 }

@@ -1,5 +1,6 @@
 package io.eyewall;
 
+import static io.eyewall.internal.Checks.require;
 import static io.eyewall.internal.Checks.requireState;
 
 import io.eyewall.internal.cache.PageList;
@@ -7,6 +8,8 @@ import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
 import io.eyewall.internal.engine.Moves.Move;
+import io.eyewall.internal.engine.Rotation;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Layout;
@@ -16,6 +19,7 @@ import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 
 /**
@@ -54,7 +58,7 @@ public final class Step {
         }
         this.layout = new Layout(spans, pageSize, pages);
         this.tokens = moves.size();
-        cache.appender().load(new Moves(moves, cache.rotation()));
+        cache.appender().load(new Moves(moves, heads.coding() == Coding.NONE ? cache.rotation() : Rotation.NONE));
         if (cache.rotation().pairs() > 0) {
             List<Move> inPlace = moves.stream()
                     .map(move -> new Move(0, move.fromRow(), 0, move.fromRow(), move.position()))
@@ -73,10 +77,14 @@ public final class Step {
         cache.device().launch(() -> {
             cache.requireCurrent(this);
             Engine.Pages pages = cache.layer(layer);
+            Rows keys = rows("k", k, heads.kv(), heads.dim());
+            Rows values = rows("v", v, heads.kv(), heads.valueDim());
+            Optional<Rows> rotated = cache.rotatedKeys(tokens);
+            rotated.ifPresent(target -> cache.rotator().run(List.of(new Mover.Pair(keys, target))));
             cache.appender()
                     .run(List.of(
-                            new Mover.Pair(rows("k", k, heads.kv(), heads.dim()), pages.keys()),
-                            new Mover.Pair(rows("v", v, heads.kv(), heads.valueDim()), pages.values())));
+                            new Mover.Pair(rotated.orElse(keys), pages.keys()),
+                            new Mover.Pair(values, pages.values())));
             appended.set(layer);
         });
     }
@@ -95,6 +103,9 @@ public final class Step {
     StepPlan plan(Attention attention) {
         return cache.device().call(() -> {
             cache.requireCurrent(this);
+            require(
+                    attention.precision().coding() == Coding.NONE,
+                    "fp8 and storedAs are for tensors: give the cache a format instead");
             int bytes = heads.dtype().bytes();
             boolean vectorised = (heads.dim() * bytes | heads.valueDim() * bytes) % Rows.VECTOR_BYTES == 0;
             Problem problem = attention.problem(heads, layout, vectorised, false);

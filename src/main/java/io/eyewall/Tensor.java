@@ -3,6 +3,7 @@ package io.eyewall;
 import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Transfers;
 import io.eyewall.internal.memory.View;
@@ -66,6 +67,21 @@ public final class Tensor implements AutoCloseable {
         return new Tensor(device, view.reshape(shape));
     }
 
+    /**
+     * A new tensor with these values in another type, converted on the device. One of the two types is E4M3, E5M2 or E2M1,
+     * and the other F32, F16 or BF16. Narrowing rounds to nearest even and saturates. The tensor must be contiguous.
+     */
+    public Tensor convert(DType target) {
+        require(
+                (dtype().isFloat() && Minifloat.includes(target)) || (target.isFloat() && Minifloat.includes(dtype())),
+                "convert goes between F32, F16 or BF16 and E4M3, E5M2 or E2M1, not from %s to %s",
+                dtype(),
+                target);
+        require(view.isContiguous(), "convert needs a contiguous tensor, but the strides are %s", view.strides());
+        return device.filled(
+                target, shape(), result -> device.engine().convert(readable(device, "the tensor"), result.view));
+    }
+
     /** The elements in row-major order. */
     public float[] toFloatArray() {
         require(elements() < Integer.MAX_VALUE - 8, "%s is too large for an array: slice it, or use copyTo", this);
@@ -115,8 +131,7 @@ public final class Tensor implements AutoCloseable {
 
     /** Where the first element is: a device pointer on {@code cuda}, and otherwise a host address. */
     public long address() {
-        return device.call(
-                () -> readable(device, "the tensor").storage().segment().address() + view.offset() * dtype().bytes());
+        return device.call(() -> readable(device, "the tensor").address());
     }
 
     @Override

@@ -1,10 +1,14 @@
 package io.eyewall.kernels.ptx;
 
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.K;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.KEY_UNIT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.Q;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.V;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.VALUE_UNIT;
 
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Codes;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.kernels.ptx.attention.AttentionArguments;
@@ -14,14 +18,20 @@ import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
 import io.eyewall.kernels.ptx.attention.Scores;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Arguments;
+import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Minifloats;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.CodeOrder;
 import io.eyewall.kernels.ptx.tile.FloatTile;
+import java.util.Collections;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 
 /**
@@ -84,16 +94,35 @@ public final class GeneralForward {
                 ptx.syncBlock();
                 ptx.branch(
                         n.is(0).or(ptx.constant(variant.dim() > q.columns())),
-                        () -> fill(q, variant.dim(), depth, row -> {
+                        () -> fill(q, queryReader(), variant.dim(), depth, row -> {
                             Item.Query query = item.query(row);
                             return new AsyncCopy.Row(item.locate(Q, query), query.live());
                         }));
-                fill(k, variant.dim(), depth, keyRows(item, K, block));
+                fill(
+                        k,
+                        reader(variant.records().keyCodes(), KEY_UNIT.get(ptx)),
+                        variant.dim(),
+                        depth,
+                        keyRows(item, K, block));
                 ptx.syncBlock();
                 q.addProductWithTransposed(products, firstRow, k);
             });
-            fill(v, variant.valueDim(), firstChannel, keyRows(item, V, block));
-            weights.store(softmax.absorb(scores.of(products, block)), firstRow);
+            fill(
+                    v,
+                    reader(variant.records().valueCodes(), VALUE_UNIT.get(ptx)),
+                    variant.valueDim(),
+                    firstChannel,
+                    keyRows(item, V, block));
+            if (variant.coding().isFp8Attention()) {
+                softmax.absorbForFp8(
+                                scores.of(products, block),
+                                Collections.nCopies(rows.size(), scores.unit()),
+                                ptx.constant(1f))
+                        .update((_, _, weight) -> Minifloats.roundToE4m3(weight));
+            } else {
+                softmax.absorb(scores.of(products, block));
+            }
+            weights.store(products, firstRow);
             softmax.rescale(out);
             ptx.syncBlock();
             weights.addProduct(out, firstRow, v);
@@ -106,16 +135,31 @@ public final class GeneralForward {
         return row -> rows.apply(block.firstKey().plus(row)).getFirst();
     }
 
-    private void fill(FloatTile target, int channels, I32 firstChannel, Function<I32, AsyncCopy.Row> locate) {
+    private void fill(
+            FloatTile target,
+            BiFunction<I64, I32, F32> reader,
+            int channels,
+            I32 firstChannel,
+            Function<I32, AsyncCopy.Row> locate) {
         target.fill(
-                variant.dtype(),
+                (row, column) -> reader.apply(row, firstChannel.plus(column)),
                 tile.threads() / Ptx.WARP,
                 ptx.constant(channels).minus(firstChannel),
-                row -> {
-                    AsyncCopy.Row source = locate.apply(row);
-                    return new AsyncCopy.Row(
-                            source.address().plus(firstChannel, variant.dtype().bytes()), source.live());
-                });
+                locate);
+    }
+
+    private BiFunction<I64, I32, F32> queryReader() {
+        return variant.coding().isFp8Attention() ? reader(variant.queryCodes(), ptx.constant(1f)) : this::readPlain;
+    }
+
+    private BiFunction<I64, I32, F32> reader(Codes codes, F32 unit) {
+        return codes.coding() == Coding.NONE
+                ? this::readPlain
+                : (row, channel) -> CodeOrder.load(ptx, codes, row, channel).times(unit);
+    }
+
+    private F32 readPlain(I64 row, I32 channel) {
+        return row.plus(channel, variant.dtype().bytes()).load(variant.dtype(), 0);
     }
 
     private static int sliceOf(int channels) {

@@ -7,6 +7,7 @@ import static io.eyewall.kernels.ptx.attention.AttentionArguments.Q_MAP;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.V;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.V_MAP;
 
+import io.eyewall.internal.memory.Records;
 import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.kernels.ptx.attention.AttentionArguments;
 import io.eyewall.kernels.ptx.attention.Item;
@@ -20,7 +21,6 @@ import io.eyewall.kernels.ptx.tile.Ring;
 import io.eyewall.kernels.ptx.tile.SharedTile;
 import io.eyewall.kernels.ptx.tile.TensorMap;
 import java.util.List;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -105,14 +105,31 @@ final class HopperProducer {
         ptx.loop(0, item.get(WorkTable.BLOCKS).max(1).uniform(), 1, n -> {
             I32 firstKey = item.blocks().apply(n).firstKey().plus(tileRow);
             I32 live = item.get(WorkTable.KEY_END).minus(firstKey).min(piece).max(0);
-            List<I32> box = box(item, tensor, item.places().apply(firstKey, copies.and(live.greaterThan(0))), live);
-            copy(
-                    ring,
-                    stage.get(),
-                    ptx.constant(variant.tile().keys()),
-                    copies,
-                    tile -> map.load(ptx, tile, tileRow, ring, box));
+            Item.Place place = item.places().apply(firstKey, copies.and(live.greaterThan(0)));
+            if (variant.nativeFp8()) {
+                copyFp8(item, place, ring, stage.get());
+            } else {
+                List<I32> box = box(item, tensor, place, live);
+                copy(
+                        ring,
+                        ptx.constant(stage.get().bytes()),
+                        copies,
+                        () -> map.load(ptx, stage.get(), tileRow, ring, box));
+            }
             ptx.branch(n.is(0), afterFirst);
+        });
+    }
+
+    /** A block lies in memory as its tiles do, padding and all. An item with no blocks gets the first page, and hides it. */
+    private void copyFp8(Item item, Item.Place place, Ring ring, SharedTile tile) {
+        Records records = variant.records();
+        I64 block = K.at(ptx, place.outer(), ptx.constant(0), item.get(WorkTable.KV_HEAD));
+        boolean keys = ring.equals(stages.keys);
+        copy(ring, ptx.constant(tile.bytes() + (keys ? HopperStages.SCALE_BYTES : 0)), isLeader(), () -> {
+            ring.copy(tile.address(), block, keys ? 0 : records.valuesAt(), tile.bytes());
+            if (keys) {
+                ring.copy(stages.scaleSlot(), block, records.keyScalesAt(), HopperStages.SCALE_BYTES);
+            }
         });
     }
 
@@ -136,16 +153,15 @@ final class HopperProducer {
                 List.of(item.get(WorkTable.FIRST_HEAD), item.get(WorkTable.QUERY_ROW), item.get(WorkTable.QUERY_OUTER));
         copy(
                 stages.queries,
-                stages.q(),
-                rows.minus(rows.modulo(PACK.get(ptx))),
+                rows.minus(rows.modulo(PACK.get(ptx))).times(stages.q().panels() * SharedTile.ROW_BYTES),
                 isLeader(),
-                tile -> Q_MAP.load(ptx, tile, ptx.constant(0), stages.queries, box));
+                () -> Q_MAP.load(ptx, stages.q(), ptx.constant(0), stages.queries, box));
     }
 
-    private void copy(Ring ring, SharedTile tile, I32 rows, Pred copiers, Consumer<SharedTile> start) {
+    private void copy(Ring ring, I32 bytes, Pred copiers, Runnable start) {
         ring.awaitFree();
-        ring.expect(isLeader(), rows.times(tile.panels() * SharedTile.ROW_BYTES));
-        ptx.when(copiers, () -> start.accept(tile));
+        ring.expect(isLeader(), bytes);
+        ptx.when(copiers, start);
         ptx.syncWarp();
         ring.advance();
     }

@@ -53,19 +53,18 @@ public final class CacheTasks {
         }
     }
 
-    /** From other pages of the cache. */
+    /** From other pages of the cache. A thread takes one word, whatever it holds. */
     public static void copy(
             KernelContext context,
             LongArray k,
             LongArray v,
             IntArray moves,
-            int format,
-            int quads,
-            int valueQuads,
+            int keyWords,
+            int valueWords,
             int heads,
             int pageSize) {
-        int widest = Math.max(quads, valueQuads);
-        int quad = context.globalIdx % widest;
+        int widest = Math.max(keyWords, valueWords);
+        int word = context.globalIdx % widest;
         int head = context.globalIdx / widest % heads;
         int index = context.globalIdx / widest / heads;
         if (index < moves.get(Moves.COUNT)) {
@@ -73,11 +72,11 @@ public final class CacheTasks {
             int from =
                     (moves.get(move + Moves.FROM_OUTER) * heads + head) * pageSize + moves.get(move + Moves.FROM_ROW);
             int to = (moves.get(move + Moves.TO_OUTER) * heads + head) * pageSize + moves.get(move + Moves.TO_ROW);
-            if (quad < quads) {
-                copyQuad(k, from * quads + quad, k, to * quads + quad, format);
+            if (word < keyWords) {
+                k.set(to * keyWords + word, k.get(from * keyWords + word));
             }
-            if (quad < valueQuads) {
-                copyQuad(v, from * valueQuads + quad, v, to * valueQuads + quad, format);
+            if (word < valueWords) {
+                v.set(to * valueWords + word, v.get(from * valueWords + word));
             }
         }
     }

@@ -33,11 +33,11 @@ public final class DecodeTask {
                 && tile.keys() * tile.rows() % threads == 0;
     }
 
-    public static int localBytes(Tile tile, int valueQuads) {
+    public static int localBytes(Tile tile, int valueQuads, int keyFormat) {
         int scores = tile.keys() * tile.rows();
         int floats = Math.max(scores * (LANES + 1), tile.threads() * tile.rows() * 4 * Math.ceilDiv(valueQuads, LANES))
                 + scores
-                + Floats.UNITS
+                + Stored.units(keyFormat)
                 + tile.threads()
                 + 2 * tile.rows()
                 + 2 * tile.keys();
@@ -56,6 +56,8 @@ public final class DecodeTask {
             IntArray ints,
             FloatArray reals,
             int format,
+            int queryFormat,
+            int keyFormat,
             int quads,
             int valueQuads,
             int rows,
@@ -73,14 +75,15 @@ public final class DecodeTask {
         float[] pieces =
                 context.allocateFloatLocalArray(Math.max(keys * rows * (LANES + 1), threads * rows * channels));
         float[] weights = context.allocateFloatLocalArray(keys * rows);
-        float[] units = context.allocateFloatLocalArray(Floats.UNITS);
+        float[] units = context.allocateFloatLocalArray(Stored.units(keyFormat));
         float[] shares = context.allocateFloatLocalArray(threads);
         float[] factors = context.allocateFloatLocalArray(rows);
         int[] queryAt = context.allocateIntLocalArray(rows);
         int[] keyAt = context.allocateIntLocalArray(2 * keys); // this block's and the next's, which saves a barrier
         float[] queries = new float[rows * depth];
         float[] sums = new float[rows * channels];
-        long[] raw = new long[turns * Math.max(ownQuads, ownValueQuads) * Floats.wordsInQuad(format)];
+        long[] raw = new long[turns * Math.max(ownQuads, ownValueQuads) * Floats.wordsInQuad(keyFormat)];
+        float[] scales = new float[turns * Math.max(ownQuads, ownValueQuads)];
         float[] dots = new float[rows];
         int[] whole = new int[Steps.REGISTERS];
         float[] real = new float[Steps.REGISTERS];
@@ -100,8 +103,8 @@ public final class DecodeTask {
         float rowMax = minusInfinity;
         float rowSum = 0f;
 
-        for (int i = thread; i < Floats.UNITS; i += threads) {
-            units[i] = reals.get(i);
+        for (int i = thread; i < Stored.units(keyFormat); i += threads) {
+            units[i] = Stored.unit(reals, i, format, keyFormat);
         }
         if (thread < rows) {
             queryAt[row] = group < table.get(DECODE_ITEMS) ? Items.queryIndex(table, item, ints, token, head) : 0;
@@ -111,11 +114,12 @@ public final class DecodeTask {
         }
         context.localBarrier();
         for (int r = 0; r < rows; r++) {
+            float scale = reals.get(Settings.SCALE) * Stored.scale(q, queryAt[r], quads, 0, reals, queryFormat);
             for (int c = 0; c < depth; c++) {
                 int quad = (c >> 2) * LANES + lane;
-                float factor = quad < quads ? reals.get(Settings.SCALE) : 0f;
                 queries[r * depth + c] =
-                        Floats.read(q, queryAt[r] * quads + min(quad, quads - 1), c & 3, reals, format) * factor;
+                        Stored.read(q, queryAt[r], quads, 4 * min(quad, quads - 1) + (c & 3), reals, queryFormat)
+                                * (quad < quads ? scale : 0f);
             }
         }
         for (int i = 0; i < rows * channels; i++) {
@@ -130,7 +134,17 @@ public final class DecodeTask {
             // S = Q Kᵀ, in pieces
             for (int i = 0; i < turns * ownQuads; i++) {
                 int quad = min(i % ownQuads * LANES + lane, quads - 1);
-                Floats.load(k, keyAt[places + i / ownQuads * teams + team] * quads + quad, raw, i, format);
+                Stored.load(
+                        k,
+                        keyAt[places + i / ownQuads * teams + team],
+                        quads,
+                        quad,
+                        raw,
+                        scales,
+                        i,
+                        reals,
+                        Settings.KEY_UNIT,
+                        keyFormat);
             }
             for (int turn = 0; turn < turns; turn++) {
                 int j = turn * teams + team;
@@ -138,8 +152,9 @@ public final class DecodeTask {
                     dots[r] = 0f;
                 }
                 for (int c = 0; c < depth; c++) {
-                    int bits = Floats.bits(raw, turn * depth + c, format);
-                    float key = Floats.significand(bits, format) * units[Floats.exponent(bits, format)];
+                    int bits = Stored.bits(raw, turn * depth + c, keyFormat);
+                    float key = Stored.factor(bits, scales, turn * depth + c, keyFormat)
+                            * units[Stored.entry(bits, keyFormat)];
                     for (int r = 0; r < rows; r++) {
                         dots[r] += queries[r * depth + c] * key;
                     }
@@ -150,7 +165,17 @@ public final class DecodeTask {
             }
             for (int i = 0; i < turns * ownValueQuads; i++) { // V arrives during the softmax
                 int quad = min(i % ownValueQuads * LANES + lane, valueQuads - 1);
-                Floats.load(v, keyAt[places + i / ownValueQuads * teams + team] * valueQuads + quad, raw, i, format);
+                Stored.load(
+                        v,
+                        keyAt[places + i / ownValueQuads * teams + team],
+                        valueQuads,
+                        quad,
+                        raw,
+                        scales,
+                        i,
+                        reals,
+                        Settings.VALUE_UNIT,
+                        keyFormat);
             }
             context.localBarrier();
 
@@ -201,7 +226,7 @@ public final class DecodeTask {
             rowSum *= correction;
             for (int i = thread; i < keys * rows; i += threads) {
                 float weight = exp(weights[i] - shift);
-                weights[i] = weight;
+                weights[i] = Stored.rounded(weight, queryFormat);
                 rowSum += weight;
             }
             if (thread < rows) {
@@ -218,8 +243,9 @@ public final class DecodeTask {
             for (int turn = 0; turn < turns; turn++) {
                 int j = turn * teams + team;
                 for (int c = 0; c < channels; c++) {
-                    int bits = Floats.bits(raw, turn * channels + c, format);
-                    float value = Floats.significand(bits, format) * units[Floats.exponent(bits, format)];
+                    int bits = Stored.bits(raw, turn * channels + c, keyFormat);
+                    float value = Stored.factor(bits, scales, turn * channels + c, keyFormat)
+                            * units[Stored.entry(bits, keyFormat)];
                     for (int r = 0; r < rows; r++) {
                         sums[r * channels + c] += weights[j * rows + r] * value;
                     }

@@ -16,24 +16,38 @@ public final class Floats {
     public static final int F16 = 10;
     public static final int BF16 = 7;
 
-    /** {@code reals} starts with the unit in the last place for each sign and exponent. */
+    /** A format's table starts with the unit in the last place for each sign and exponent. */
     public static final int UNITS = 512;
 
-    /** Then, for each exponent, what scales its values into [2, 4). */
-    public static final int TABLES = UNITS + 256;
+    /** Then comes, for each exponent, what scales its values into [2, 4). */
+    private static final int TABLE = UNITS + 256;
+
+    /** {@code reals} starts with F32's table, which scales need, and then has a 16-bit format's. */
+    static final int TABLES = 2 * TABLE;
 
     private Floats() {}
 
-    /** Fills the tables, on the host. */
-    public static void fillTables(FloatArray reals, int format) {
+    static void fillTables(FloatArray reals, int format) {
+        fillTable(reals, F32);
+        if (format == F16 || format == BF16) {
+            fillTable(reals, format);
+        }
+    }
+
+    static int unitsAt(int format) {
+        return format == F32 ? 0 : TABLE;
+    }
+
+    private static void fillTable(FloatArray reals, int format) {
+        int at = unitsAt(format);
         int top = topExponent(format);
         for (int exponent = 0; exponent <= top; exponent++) {
             int power = Math.max(exponent, 1) - top / 2;
             float unit =
                     exponent == top ? Float.NaN : exponent == 0 && format != F16 ? 0 : Math.scalb(1f, power - format);
-            reals.set(exponent, unit);
-            reals.set(top + 1 + exponent, -unit);
-            reals.set(UNITS + exponent, exponent == top ? 0 : Math.scalb(1f, 1 - power));
+            reals.set(at + exponent, unit);
+            reals.set(at + top + 1 + exponent, -unit);
+            reals.set(at + UNITS + exponent, exponent == top ? 0 : Math.scalb(1f, 1 - power));
         }
     }
 
@@ -73,8 +87,33 @@ public final class Floats {
     }
 
     static float read(LongArray words, int quad, int channel, FloatArray reals, int format) {
-        int bits = bits(words.get(format == F32 ? 2 * quad + (channel >> 1) : quad), channel, format);
-        return significand(bits, format) * reals.get(exponent(bits, format));
+        return value(bits(words, quad, channel, format), reals, format);
+    }
+
+    /** As {@link #read}, but an infinity is the largest float. */
+    static float readSaturating(LongArray words, int quad, int channel, FloatArray reals, int format) {
+        int bits = bits(words, quad, channel, format);
+        int sign = 1 << (format == F32 ? 31 : 15);
+        float largest = (bits & sign) == 0 ? Float.MAX_VALUE : -Float.MAX_VALUE;
+        return (bits & (sign - 1)) == topExponent(format) << format ? largest : value(bits, reals, format);
+    }
+
+    static float value(int bits, FloatArray reals, int format) {
+        return significand(bits, format) * reals.get(unitsAt(format) + exponent(bits, format));
+    }
+
+    private static int bits(LongArray words, int quad, int channel, int format) {
+        return bits(words.get(format == F32 ? 2 * quad + (channel >> 1) : quad), channel, format);
+    }
+
+    /** A device's max() drops a NaN. Comparisons with one do not survive the compiler. */
+    static int isNan(float value) {
+        return TornadoMath.max(TornadoMath.abs(value), -1f) < 0f ? 1 : 0;
+    }
+
+    /** The reciprocal shows the sign of a zero. */
+    static int isNegative(float value) {
+        return TornadoMath.min(value, 1f / value) < 0f ? 1 : 0;
     }
 
     /** Writes the first four of {@code values}. */
@@ -91,22 +130,22 @@ public final class Floats {
     }
 
     /** Rounds to nearest even. */
-    private static int encode(float value, FloatArray reals, int format) {
+    static int encode(float value, FloatArray reals, int format) {
         int top = topExponent(format);
         float magnitude = TornadoMath.abs(value);
         int exponent = 0;
         for (int bit = 7; bit >= 0; bit--) {
             int candidate = TornadoMath.min(exponent + (1 << bit), top - 1);
-            exponent = magnitude * reals.get(UNITS + candidate) < 2f ? exponent : candidate;
+            exponent = magnitude * reals.get(unitsAt(format) + UNITS + candidate) < 2f ? exponent : candidate;
         }
         exponent = TornadoMath.max(exponent, 1);
-        float units = TornadoMath.min(magnitude * reals.get(UNITS + exponent), 4f) * (float) (1 << (format - 1));
+        float units = TornadoMath.min(magnitude * reals.get(unitsAt(format) + UNITS + exponent), 4f)
+                * (float) (1 << (format - 1));
         int whole = (int) units;
         float excess = units - (float) whole - 0.5f;
         int up = excess == 0f ? whole & 1 : (excess < 0f ? 0 : 1);
-        int isNan = TornadoMath.max(magnitude, -1f) < 0f ? 1 : 0; // max() drops a NaN, and rounding makes it infinite
-        int sign = value < 0f ? 1 << (format == F32 ? 31 : 15) : 0;
-        return sign | (((exponent - 1) << format) + whole + up) | (isNan * (((top << 1) | 1) << (format - 1)));
+        int sign = isNegative(value) << (format == F32 ? 31 : 15);
+        return sign | (((exponent - 1) << format) + whole + up) | (isNan(value) * (((top << 1) | 1) << (format - 1)));
     }
 
     private static int topExponent(int format) {

@@ -44,10 +44,10 @@ public final class PrefillTask {
                 && tile.rows() * 4 * Sizes.roundUp(valueQuads, LANES) <= threads * Steps.REGISTERS;
     }
 
-    public static int localBytes(Tile tile, int valueQuads) {
+    public static int localBytes(Tile tile, int valueQuads, int keyFormat) {
         int floats = Math.max(DEPTH * (tile.rows() + tile.keys() + 2 * PAD), tile.keys() * (tile.rows() + PAD))
                 + 4 * Sizes.roundUp(VALUE_KEYS * Sizes.roundUp(valueQuads, LANES), tile.threads())
-                + Floats.UNITS
+                + Stored.units(keyFormat)
                 + tile.threads()
                 + 2 * tile.rows()
                 + tile.keys();
@@ -66,6 +66,8 @@ public final class PrefillTask {
             IntArray ints,
             FloatArray reals,
             int format,
+            int queryFormat,
+            int keyFormat,
             int quads,
             int valueQuads,
             int rows,
@@ -87,14 +89,17 @@ public final class PrefillTask {
         // Holds slices of Qᵀ and Kᵀ, and then the block's scores, transposed too.
         float[] tile = context.allocateFloatLocalArray(Math.max(keysAt + DEPTH * keyStep, keys * rowStep));
         float[] values = context.allocateFloatLocalArray(4 * valueLoads * threads);
-        float[] units = context.allocateFloatLocalArray(Floats.UNITS);
+        float[] units = context.allocateFloatLocalArray(Stored.units(keyFormat));
         float[] shares = context.allocateFloatLocalArray(threads);
         float[] factors = context.allocateFloatLocalArray(rows);
         int[] queryAt = context.allocateIntLocalArray(rows);
         int[] keyAt = context.allocateIntLocalArray(keys);
         float[] products = new float[ownRows * ownKeys];
         float[] sums = new float[ownRows * 4 * ownQuads];
-        long[] raw = new long[Math.max(queryLoads + keyLoads, valueLoads) * Floats.wordsInQuad(format)];
+        long[] rawQueries = new long[queryLoads * Floats.wordsInQuad(queryFormat)];
+        long[] raw = new long[Math.max(keyLoads, valueLoads) * Floats.wordsInQuad(keyFormat)];
+        float[] queryScales = new float[queryLoads];
+        float[] scales = new float[Math.max(keyLoads, valueLoads)];
         int[] whole = new int[Steps.REGISTERS];
         float[] real = new float[Steps.REGISTERS];
 
@@ -114,8 +119,8 @@ public final class PrefillTask {
         float rowMax = minusInfinity;
         float rowSum = 0f;
 
-        for (int i = thread; i < Floats.UNITS; i += threads) {
-            units[i] = reals.get(i);
+        for (int i = thread; i < Stored.units(keyFormat); i += threads) {
+            units[i] = Stored.unit(reals, i, format, keyFormat);
         }
         if (part == 0) {
             queryAt[row] = Items.queryIndex(table, item, ints, token, head);
@@ -142,17 +147,42 @@ public final class PrefillTask {
                 int source = min(firstQuad + quad, quads - 1);
                 float inHead = firstQuad + quad < quads ? 1f : 0f;
                 for (int i = 0; i < queryLoads; i++) {
-                    Floats.load(q, queryAt[i * rowsAtOnce + loadRow] * quads + source, raw, i, format);
+                    Stored.load(
+                            q,
+                            queryAt[i * rowsAtOnce + loadRow],
+                            quads,
+                            source,
+                            rawQueries,
+                            queryScales,
+                            i,
+                            reals,
+                            Settings.KEY_UNIT,
+                            queryFormat);
                 }
                 for (int i = 0; i < keyLoads; i++) {
-                    Floats.load(k, keyAt[i * rowsAtOnce + loadRow] * quads + source, raw, queryLoads + i, format);
+                    Stored.load(
+                            k,
+                            keyAt[i * rowsAtOnce + loadRow],
+                            quads,
+                            source,
+                            raw,
+                            scales,
+                            i,
+                            reals,
+                            Settings.KEY_UNIT,
+                            keyFormat);
                 }
-                for (int i = 0; i < 4 * (queryLoads + keyLoads); i++) {
-                    int bits = Floats.bits(raw, i, format);
-                    int channel = 4 * quad + (i & 3);
-                    int start = i < 4 * queryLoads ? channel * rowStep : keysAt + channel * keyStep - rows;
-                    tile[start + (i >> 2) * rowsAtOnce + loadRow] =
-                            Floats.significand(bits, format) * units[Floats.exponent(bits, format)] * inHead;
+                for (int i = 0; i < 4 * queryLoads; i++) {
+                    int bits = Stored.bits(rawQueries, i, queryFormat);
+                    tile[(4 * quad + (i & 3)) * rowStep + (i >> 2) * rowsAtOnce + loadRow] =
+                            Stored.factor(bits, queryScales, i, queryFormat)
+                                    * units[Stored.entry(bits, queryFormat)]
+                                    * inHead;
+                }
+                for (int i = 0; i < 4 * keyLoads; i++) {
+                    int bits = Stored.bits(raw, i, keyFormat);
+                    tile[keysAt + (4 * quad + (i & 3)) * keyStep + (i >> 2) * rowsAtOnce + loadRow] =
+                            Stored.factor(bits, scales, i, keyFormat) * units[Stored.entry(bits, keyFormat)] * inHead;
                 }
                 context.localBarrier();
                 for (int d = 0; d < DEPTH; d++) {
@@ -210,7 +240,7 @@ public final class PrefillTask {
             rowSum *= correction;
             for (int j = part; j < keys; j += parts) {
                 float weight = exp(tile[j * rowStep + row] - shift);
-                tile[j * rowStep + row] = weight;
+                tile[j * rowStep + row] = Stored.rounded(weight, queryFormat);
                 rowSum += weight;
             }
             if (part == 0) {
@@ -228,12 +258,8 @@ public final class PrefillTask {
             for (int nextValue = 0; nextValue <= keys; nextValue += VALUE_KEYS) {
                 for (int i = 0; i < valueLoads; i++) {
                     int key = min(nextValue + (i * threads + thread) / (width / 4), keys - 1);
-                    Floats.load(
-                            v,
-                            keyAt[key] * valueQuads + min((i * threads + thread) % (width / 4), valueQuads - 1),
-                            raw,
-                            i,
-                            format);
+                    int quad = min((i * threads + thread) % (width / 4), valueQuads - 1);
+                    Stored.load(v, keyAt[key], valueQuads, quad, raw, scales, i, reals, Settings.VALUE_UNIT, keyFormat);
                 }
                 int firstValue = nextValue - VALUE_KEYS;
                 if (nextValue > 0) {
@@ -248,9 +274,9 @@ public final class PrefillTask {
                 }
                 context.localBarrier();
                 for (int i = 0; i < 4 * valueLoads; i++) {
-                    int bits = Floats.bits(raw, i, format);
+                    int bits = Stored.bits(raw, i, keyFormat);
                     values[4 * ((i >> 2) * threads + thread) + (i & 3)] =
-                            Floats.significand(bits, format) * units[Floats.exponent(bits, format)];
+                            Stored.factor(bits, scales, i, keyFormat) * units[Stored.entry(bits, keyFormat)];
                 }
                 context.localBarrier();
             }

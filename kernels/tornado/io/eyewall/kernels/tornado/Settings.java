@@ -29,15 +29,20 @@ public final class Settings {
     public static final int MASK_END = 10;
     public static final int INTS = 11;
 
-    // In reals, after the tables of Floats.
-    public static final int SCALE = Floats.TABLES;
+    // In reals, after the formats' tables.
+    public static final int SCALE = SmallFloats.TABLES;
     public static final int SOFTCAP = SCALE + 1;
 
     /** As a constant it would not survive every back end. */
     public static final int MINUS_INFINITY = SCALE + 2;
 
+    /** An FP4 layer's scales, and otherwise 1. */
+    public static final int KEY_UNIT = SCALE + 3;
+
+    public static final int VALUE_UNIT = SCALE + 4;
+
     /** A slope, 0 for none, and then a sink, −∞ for none, for each head. */
-    public static final int PER_HEAD = SCALE + 3;
+    public static final int PER_HEAD = SCALE + 5;
 
     private Settings() {}
 }

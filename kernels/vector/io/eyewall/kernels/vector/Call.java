@@ -2,6 +2,7 @@ package io.eyewall.kernels.vector;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.problem.Heads;
@@ -28,6 +29,12 @@ public record Call(Schedule schedule, Operands operands, MemorySegment workspace
     long partialLse(int slot, int head) {
         return partial(slot, head)
                 + (long) Schedule.partialLse(problem().heads().valueDim()) * Float.BYTES;
+    }
+
+    void roundWeights(float[] weights, int count) {
+        for (int i = 0, end = problem().heads().coding().isFp8Attention() ? count : 0; i < end; i++) {
+            weights[i] = Coding.roundedWeight(weights[i]);
+        }
     }
 
     static float perHead(View values, int head) {

@@ -80,6 +80,7 @@ public final class DecodeKernel {
             Arrays.fill(scores, row * blockSize + count, (row + 1) * blockSize, Float.NEGATIVE_INFINITY);
             math.absorbRow(scores, row * blockSize, blockSize, softmax, row);
         }
+        call.roundWeights(scores, rows * blockSize);
         copier.readBlock(call.operands().v(), call.problem().layout(), tile, first, count, values, channels);
         math.multiply(scores, new Strides(blockSize, 1), values, mixed, paddedRows, channels, count);
         for (int row = 0; row < rows; row++) {

@@ -106,6 +106,7 @@ public final class PrefillKernel {
             }
         }
         math.absorbColumns(scores, count, panel.softmax);
+        call.roundWeights(scores, count * PANEL);
         math.multiply(values, new Strides(1, valueStep), scores, mixed, channels, PANEL, count);
         math.scaleColumnsAndAdd(panel.out, channels, panel.softmax.correction, mixed);
     }

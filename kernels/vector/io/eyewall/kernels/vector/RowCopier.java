@@ -1,11 +1,15 @@
 package io.eyewall.kernels.vector;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Codes;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.plan.QueryTile;
 import io.eyewall.internal.problem.Layout;
@@ -14,12 +18,20 @@ import java.lang.foreign.MemorySegment;
 
 /** Copies rows of any float type to and from float arrays. The JIT vectorises these loops by itself. */
 final class RowCopier {
+    private static final float[] E4M3 = values(Minifloat.E4M3);
+    private static final float[] E2M1 = values(Minifloat.E2M1);
+
+    private final byte[] bytes = new byte[Sizes.MAX_HEAD_SIZE];
     private final short[] halves = new short[Sizes.MAX_HEAD_SIZE];
 
     void read(Rows from, int outer, int row, int head, float[] to, int at) {
         MemorySegment memory = from.storage().segment();
         long offset = from.at(outer, row, head);
         int count = from.dim();
+        if (from.codes() != null || from.dtype() == DType.E4M3) {
+            decode(from, offset, to, at);
+            return;
+        }
         if (from.dtype() == DType.F32) {
             MemorySegment.copy(memory, JAVA_FLOAT_UNALIGNED, offset, to, at, count);
             return;
@@ -34,6 +46,34 @@ final class RowCopier {
                 to[at + i] = Elements.fromBfloat16(halves[i]);
             }
         }
+    }
+
+    private void decode(Rows from, long offset, float[] to, int at) {
+        MemorySegment memory = from.storage().segment();
+        MemorySegment.copy(memory, JAVA_BYTE, offset, bytes, 0, from.rowBytes());
+        Codes codes = from.codes();
+        if (codes == null || codes.coding() != Coding.FP4) {
+            float scale = codes == null ? 1 : memory.get(JAVA_FLOAT_UNALIGNED, offset + codes.scalesAt());
+            for (int c = 0; c < from.dim(); c++) {
+                to[at + c] = E4M3[bytes[c] & 0xFF] * scale;
+            }
+            return;
+        }
+        for (int first = 0; first < from.dim(); first += Coding.GROUP) {
+            float scale =
+                    E4M3[memory.get(JAVA_BYTE, offset + codes.scalesAt() + first / Coding.GROUP) & 0xFF] * codes.unit();
+            for (int c = first, end = Math.min(first + Coding.GROUP, from.dim()); c < end; c++) {
+                to[at + c] = E2M1[(bytes[c >> 1] >> (4 * (c & 1))) & 0xF] * scale;
+            }
+        }
+    }
+
+    private static float[] values(Minifloat format) {
+        float[] values = new float[2 * format.signBit];
+        for (int code = 0; code < values.length; code++) {
+            values[code] = format.decode(code);
+        }
+        return values;
     }
 
     /** {@code count} keys or values of a work item, from key {@code first}, into rows {@code step} apart. */

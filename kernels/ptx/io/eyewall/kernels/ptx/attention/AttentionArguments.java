@@ -54,6 +54,11 @@ public final class AttentionArguments {
     /** What makes a score of the product, or of the tanh: the scale, or the cap. */
     public static final FloatField UNIT = LAYOUT.newFloat();
 
+    /** An FP4 layer's scales, and otherwise 1. */
+    public static final FloatField KEY_UNIT = LAYOUT.newFloat();
+
+    public static final FloatField VALUE_UNIT = LAYOUT.newFloat();
+
     public static final List<LookupField> LOOKUPS = Stream.generate(AttentionArguments::newLookup)
             .limit(ScoreSteps.MAX_TABLES)
             .toList();

@@ -41,9 +41,13 @@ public final class Epilogue {
         out.update((row, _, x) -> x.times(totals.get(row).factor()));
     }
 
-    /** For a 16-bit out with aligned rows. */
-    public void storeVectors() {
-        store(ptx.constant(0), this::storePacked);
+    /** For an accumulator that holds all channels. */
+    public void store() {
+        if (variant.packsOut()) {
+            store(ptx.constant(0), this::storePacked);
+        } else {
+            storeElements(ptx.constant(0));
+        }
     }
 
     /** For any out, of which the accumulator holds the channels from {@code firstChannel}. */

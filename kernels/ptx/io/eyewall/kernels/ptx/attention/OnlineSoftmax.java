@@ -1,30 +1,50 @@
 package io.eyewall.kernels.ptx.attention;
 
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
-import java.util.Arrays;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BinaryOperator;
+import java.util.function.IntConsumer;
+import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** The running maximum and sum of a thread's rows. The sum is the thread's own share until the end. */
+/**
+ * The running maximum and sum of a thread's rows. The sum is the thread's own share until the end.
+ *
+ * <p>As in FlashAttention-4, a row's maximum follows its scores only once they pass it by some slack. Most blocks then
+ * need no rescaling, and threads need not even compare their scores: one vote says that none has passed.
+ */
 public final class OnlineSoftmax {
-    /**
-     * As in FlashAttention-4, a row's maximum follows its scores only once they pass it by this many powers of two. Weights
-     * then reach 256, which every type holds, and most blocks need no rescaling.
-     */
+    /** In powers of two. Weights then reach 256, which every type holds. */
     private static final float SLACK = 8;
 
+    /** In natural units. FP8 weights start at 256 and must stay below 448. */
+    private static final float FP8_SLACK = 0.55f;
+
+    private static final int FP8_SHIFT = Math.getExponent(Coding.WEIGHT_SCALE);
+
+    /** Past this, the rounding of a multiply-add's offset would show in an FP8 weight. */
+    private static final float HUGE_SCORE = 2048;
+
+    private static final int CHAINS = 2;
+
     private final Ptx ptx;
+    private final boolean fp8;
 
     /** Then maxima are in natural units and subtracted exactly; otherwise they are in powers of two. */
-    private final boolean scaled;
+    private final boolean natural;
 
-    private final F32[] max;
-    private final F32[] sum;
-    private final F32[] correction;
+    private final float slack;
+    private final List<F32> max;
+    private final List<F32> sum;
+    private final List<F32> correction;
+    private final Pred risen;
 
     /** A row's result: what its weighted sum of values is multiplied by, and the log of its denominator. */
     public record Total(F32 factor, F32 lse) {
@@ -36,12 +56,15 @@ public final class OnlineSoftmax {
 
     public OnlineSoftmax(Ptx ptx, Variant variant, int rows) {
         this.ptx = ptx;
-        this.scaled = variant.scalesFirst();
+        this.fp8 = variant.coding().isFp8Attention();
+        this.natural = variant.scalesFirst() || fp8;
+        this.slack = fp8 ? FP8_SLACK : natural ? SLACK * F32.LN_2 : SLACK;
         this.max = Stream.generate(() -> ptx.constant(Float.NEGATIVE_INFINITY))
                 .limit(rows)
-                .toArray(F32[]::new);
-        this.sum = Stream.generate(() -> ptx.constant(0f)).limit(rows).toArray(F32[]::new);
-        this.correction = Stream.generate(ptx::newF32).limit(rows).toArray(F32[]::new);
+                .toList();
+        this.sum = Stream.generate(() -> ptx.constant(0f)).limit(rows).toList();
+        this.correction = Stream.generate(ptx::newF32).limit(rows).toList();
+        this.risen = ptx.constant(false);
     }
 
     /** What weights are taken relative to. Until a row sees a key any number does, and −∞ would give NaN. */
@@ -52,53 +75,105 @@ public final class OnlineSoftmax {
     /** Takes in a block's scores, and leaves their weights in their place. */
     public Accumulator absorb(Accumulator scores) {
         F32 toLog2 = AttentionArguments.UNIT.get(ptx).times(F32.LOG2_E);
-        F32[] minusShift = new F32[max.length];
-        for (int row = 0; row < max.length; row++) {
-            F32 blockMax = Accumulator.acrossRow(reduce(scores.row(row), F32::max), F32::max);
-            F32 candidate = scaled ? blockMax : blockMax.times(toLog2);
-            F32 raised = max[row].plus(scaled ? SLACK * F32.LN_2 : SLACK)
-                    .lessThan(candidate)
-                    .select(candidate, max[row]);
-            minusShift[row] = shift(raised).negate();
-            F32 fall = max[row].plus(minusShift[row]);
-            correction[row].set(scaled ? fall.exp() : fall.exp2());
-            max[row].set(raised);
-        }
-        scores.update((row, _, x) -> scaled
-                ? x.plus(minusShift[row]).exp()
-                : x.fma(toLog2, minusShift[row]).exp2());
-        for (int row = 0; row < max.length; row++) {
-            sum[row].set(sum[row].fma(correction[row], reduce(scores.row(row), F32::plus)));
-        }
+        List<F32> own = eachRow(row -> natural
+                ? reduce(scores.row(row), F32::max)
+                : reduce(scores.row(row), F32::max).times(toLog2));
+        List<F32> minusShift = eachRow(row -> shift(max.get(row)).negate());
+        whenAny(
+                row -> passes(row, own.get(row)),
+                row -> minusShift.get(row).set(raise(row, Accumulator.acrossRow(own.get(row), F32::max))));
+        scores.update((row, _, x) -> natural
+                ? x.plus(minusShift.get(row)).exp()
+                : x.fma(toLog2, minusShift.get(row)).exp2());
+        IntStream.range(0, sum.size())
+                .forEach(row -> sum.get(row).set(sum.get(row).plus(reduce(scores.row(row), F32::plus))));
+        return scores;
+    }
+
+    /**
+     * The same for FP8 attention, where a row's true scores are these times its factor. Weights come out times 256 and
+     * times the values' scale. That costs nothing in the exponent, and the maximum then follows what matters to the output.
+     */
+    public Accumulator absorbForFp8(Accumulator scores, List<F32> factors, F32 valueScale) {
+        F32 logScale = valueScale.log();
+        UnaryOperator<F32> toOffset = log -> log.fma(ptx.constant(F32.LOG2_E), (float) FP8_SHIFT);
+        List<F32> offsets = eachRow(row -> toOffset.apply(logScale.minus(shift(max.get(row)))));
+        List<F32> own = eachRow(row -> reduce(scores.row(row), F32::max));
+        whenAny(row -> passes(row, own.get(row).fma(factors.get(row), logScale)).or(isHuge(max.get(row))), row -> {
+            F32 blockMax = Accumulator.acrossRow(own.get(row), F32::max);
+            F32 candidate = blockMax.fma(factors.get(row), logScale);
+            Pred huge = isHuge(candidate);
+            offsets.get(row).set(toOffset.apply(huge.select(candidate, logScale).plus(raise(row, candidate))));
+            ptx.branch(
+                    huge.inAnyLane(),
+                    () -> scores.row(row).forEach(x -> x.set(x.minus(huge.not().select(0, blockMax)))));
+        });
+        scores.update((row, _, x) ->
+                x.fma(factors.get(row).times(F32.LOG2_E), offsets.get(row)).exp2());
+        F32 unscale = logScale.negate().exp();
+        IntStream.range(0, sum.size())
+                .forEach(row ->
+                        sum.get(row).set(reduce(scores.row(row), F32::plus).fma(unscale, sum.get(row))));
         return scores;
     }
 
     /** Whether the latest block needs {@link #rescale} in any row of the warp. */
     public Pred hasRisen() {
-        return Arrays.stream(correction)
-                .map(factor -> factor.is(1).not())
-                .reduce(Pred::or)
-                .orElseThrow()
-                .inAnyLane();
+        return risen;
     }
 
-    /** Brings what earlier blocks summed to the latest block's maximum. */
+    /** Brings what earlier blocks summed to the latest block's maximum.  */
     public void rescale(Accumulator out) {
-        out.update((row, _, x) -> x.times(correction[row]));
+        out.update((row, _, x) -> x.times(correction.get(row)));
+    }
+
+    /** For each row, what {@link #rescale} multiplies by. */
+    public List<F32> corrections() {
+        return correction;
     }
 
     public Total total(int row) {
-        return Total.of(ptx, scaled ? max[row] : max[row].times(F32.LN_2), Accumulator.acrossRow(sum[row], F32::plus));
+        F32 shift = fp8
+                ? max.get(row).plus(-FP8_SHIFT * F32.LN_2)
+                : natural ? max.get(row) : max.get(row).times(F32.LN_2);
+        return Total.of(ptx, shift, Accumulator.acrossRow(sum.get(row), F32::plus));
     }
 
-    /** In two chains, which halves the wait on each result. */
+    private void whenAny(IntFunction<Pred> needs, IntConsumer raiseRow) {
+        correction.forEach(factor -> factor.set(ptx.constant(1f)));
+        risen.set(eachRow(needs).stream().reduce(Pred::or).orElseThrow().inAnyLane());
+        ptx.branch(risen, () -> IntStream.range(0, max.size()).forEach(raiseRow));
+    }
+
+    private Pred passes(int row, F32 candidate) {
+        return max.get(row).plus(slack).lessThan(candidate);
+    }
+
+    private Pred isHuge(F32 score) {
+        return ptx.constant(HUGE_SCORE).lessThan(shift(score).abs());
+    }
+
+    /** Follows a row's greatest score in a block if it {@link #passes}, and returns the shift, negated. */
+    private F32 raise(int row, F32 candidate) {
+        F32 raised = passes(row, candidate).select(candidate, max.get(row));
+        F32 minusShift = shift(raised).negate();
+        F32 fall = max.get(row).plus(minusShift);
+        correction.get(row).set(natural ? fall.exp() : fall.exp2());
+        sum.get(row).set(sum.get(row).times(correction.get(row)));
+        max.get(row).set(raised);
+        return minusShift;
+    }
+
+    private <T> List<T> eachRow(IntFunction<T> value) {
+        return IntStream.range(0, max.size()).mapToObj(value).toList();
+    }
+
+    /** In several chains, which shortens the wait on each result. */
     private static F32 reduce(List<F32> values, BinaryOperator<F32> combine) {
-        F32 even = values.get(0);
-        F32 odd = values.get(1);
-        for (int i = 2; i < values.size(); i += 2) {
-            even = combine.apply(even, values.get(i));
-            odd = combine.apply(odd, values.get(i + 1));
+        List<F32> chains = new ArrayList<>(values.subList(0, Math.min(CHAINS, values.size())));
+        for (int i = CHAINS; i < values.size(); i++) {
+            chains.set(i % CHAINS, combine.apply(chains.get(i % CHAINS), values.get(i)));
         }
-        return combine.apply(even, odd);
+        return chains.stream().reduce(combine).orElseThrow();
     }
 }

@@ -93,7 +93,7 @@ final class ProgramEmitter {
                                 ? x.select((F32) operands.get(1), real)
                                 : x.select((I32) operands.get(1), (I32) last);
                 };
-            case I64 _ -> throw new AssertionError(step);
+            default -> throw new AssertionError(step);
         };
     }
 

@@ -58,13 +58,19 @@ public final class Scores {
         }
     }
 
+    /** What makes true scores of those that {@link #of} gives. */
+    public F32 unit() {
+        return variant.scalesFirst() ? ptx.constant(1f) : UNIT.get(ptx);
+    }
+
     public Accumulator of(Accumulator products, Item.Block block) {
         I32 firstKey = block.firstKey().plus(Accumulator.firstColumn(ptx));
         if (variant.softcap()) {
             F32 factor = CAP_INPUT.get(ptx);
-            products.update((_, _, x) -> variant.dtype() == DType.F32
-                    ? x.times(factor).tanh()
-                    : x.times(factor).roughTanh());
+            products.update((_, _, x) ->
+                    variant.dtype() == DType.F32 && !variant.coding().isFp8Attention()
+                            ? x.times(factor).tanh()
+                            : x.times(factor).roughTanh());
         }
         if (variant.scalesFirst()) {
             products.update((_, _, x) -> x.times(UNIT.get(ptx)));

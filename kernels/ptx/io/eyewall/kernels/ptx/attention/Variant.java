@@ -2,6 +2,9 @@ package io.eyewall.kernels.ptx.attention;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Codes;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Records;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.problem.Heads;
@@ -9,6 +12,7 @@ import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
 import io.eyewall.internal.score.Program;
 import io.eyewall.internal.score.ScoreSteps;
+import io.eyewall.kernels.ptx.tile.SharedTile;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * Everything that an attention kernel's code depends on. Lengths, strides, head counts and the values of scale and
  * softcap are arguments, so changing them compiles nothing.
  *
+ * @param packsOut whether out has a 16-bit type and aligned rows
  * @param pageSize 0 unless keys are paged
  * @param scalesFirst whether scores are scaled on their own, and not inside the exponential's multiply-add
  * @param tables the type of each look-up table
@@ -24,6 +29,9 @@ public record Variant(
         DType dtype,
         int dim,
         int valueDim,
+        Coding coding,
+        boolean nativeFp8,
+        boolean packsOut,
         int pageSize,
         boolean softcap,
         boolean alibi,
@@ -32,17 +40,22 @@ public record Variant(
         @Nullable Program mask,
         List<DType> tables,
         Tile tile) {
-
-    public static Variant of(Problem problem, Tile tile) {
+    public static Variant of(Problem problem, Tile tile, boolean nativeFp8) {
         Heads heads = problem.heads();
         Scoring scoring = problem.scoring();
         ScoreSteps steps = scoring.steps();
+        boolean single = heads.dtype() == DType.F32;
         // The multiply-add takes the maximum before scaling, and is exact only for scores of modest size.
-        boolean scalesFirst = steps.score() != null || scoring.scale() < 1e-20 || heads.dtype() == DType.F32;
+        boolean scalesFirst = steps.score() != null
+                || scoring.scale() < 1e-20
+                || (single && !heads.coding().isFp8Attention());
         return new Variant(
                 heads.dtype(),
                 heads.dim(),
                 heads.valueDim(),
+                heads.coding(),
+                nativeFp8,
+                problem.vectorised() && !single,
                 problem.layout().pageSize(),
                 scoring.softcap() > 0,
                 scoring.alibi(),
@@ -57,8 +70,27 @@ public record Variant(
         return pageSize > 0;
     }
 
-    /** The keys that one TMA copy brings: a block, or as much of one as is sure to lie in one page. */
+    /** The keys that one copy brings: a block, or as much of one as is sure to lie in one page. */
     public int pieceKeys() {
         return isPaged() ? Sizes.gcd(pageSize, tile.keys()) : tile.keys();
+    }
+
+    /** What tensor cores multiply, for plain keys or native FP8. */
+    public DType operandType() {
+        return nativeFp8 ? DType.E4M3 : dtype;
+    }
+
+    public Records records() {
+        return new Records(coding, dim, valueDim);
+    }
+
+    /** For FP8 attention. */
+    public Codes queryCodes() {
+        return Records.ofQueries(dim).keyCodes();
+    }
+
+    /** The width of q in a {@link SharedTile}, where a column is two bytes. */
+    public int queryColumns() {
+        return coding.isFp8Attention() ? coding.codeBytes(dim) / 2 : dim;
     }
 }

@@ -62,6 +62,10 @@ public final class F32 extends Register {
         return ptx.f32("max.f32", this, other);
     }
 
+    public F32 maxOrNan(F32 other) {
+        return ptx.f32("max.NaN.f32", this, other);
+    }
+
     public F32 min(F32 other) {
         return ptx.f32("min.f32", this, other);
     }
@@ -94,6 +98,14 @@ public final class F32 extends Register {
 
     public Pred lessThan(F32 other) {
         return ptx.pred("setp.lt.f32", this, other);
+    }
+
+    public Pred isNan() {
+        return ptx.pred("setp.nan.f32", this, this);
+    }
+
+    public I32 bits() {
+        return ptx.i32("mov.b32", this);
     }
 
     public Pred is(float other) {

@@ -1,5 +1,8 @@
 package io.eyewall.kernels.ptx.emit;
 
+import io.eyewall.DType;
+import io.eyewall.internal.memory.Minifloat;
+
 /** A 32-bit integer, two packed 16-bit floats, or an address in shared memory. */
 public final class I32 extends Register {
     I32(Ptx ptx, String name) {
@@ -81,6 +84,14 @@ public final class I32 extends Register {
         return ptx.i32("and.b32", this, bits);
     }
 
+    public I32 or(I32 bits) {
+        return ptx.i32("or.b32", this, bits);
+    }
+
+    public I32 shiftLeft(int bits) {
+        return ptx.i32("shl.b32", this, bits);
+    }
+
     public I32 xor(I32 bits) {
         return ptx.i32("xor.b32", this, bits);
     }
@@ -116,6 +127,21 @@ public final class I32 extends Register {
 
     public F32 toFloat() {
         return ptx.f32("cvt.rn.f32.s32", this);
+    }
+
+    /** The float with these bits. */
+    public F32 asFloat() {
+        return ptx.f32("mov.b32", this);
+    }
+
+    /** One of the elements packed in this word, from the lowest. */
+    public F32 unpack(DType dtype, int index) {
+        return switch (dtype) {
+            case F32 -> asFloat();
+            case BF16 -> (index == 0 ? shiftLeft(16) : and(0xFFFF0000)).asFloat();
+            case F16 -> ptx.f32("cvt.f32.f16", shiftRight(16 * index));
+            default -> Minifloats.decode(shiftRight(8 * index), Minifloat.of(dtype));
+        };
     }
 
     /** For a value that is not negative. */

@@ -1,6 +1,10 @@
 package io.eyewall.kernels.ptx.emit;
 
 import io.eyewall.DType;
+import io.eyewall.internal.memory.Minifloat;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** A 64-bit integer, or an address in global memory. */
 public final class I64 extends Register {
@@ -36,16 +40,24 @@ public final class I64 extends Register {
 
     /** The element at this address plus {@code offset}. */
     public F32 load(DType dtype, long offset) {
-        return switch (dtype) {
-            case F32 -> ptx.f32("ld.global.f32", at(offset));
-            case BF16 -> ptx.f32("mov.b32", ptx.i32("shl.b32", ptx.i32("ld.global.u16", at(offset)), 16));
-            default -> ptx.f32("cvt.f32.f16", ptx.i32("ld.global.u16", at(offset)));
-        };
+        return ptx.i32("ld.global.u" + Byte.SIZE * dtype.bytes(), at(offset)).unpack(dtype, 0);
+    }
+
+    /** The elements in 16 aligned bytes, or zeros unless {@code wanted}. */
+    public List<F32> loadVector(Pred wanted, DType dtype, long offset) {
+        List<I32> words = Stream.generate(() -> ptx.constant(0)).limit(4).toList();
+        wanted.guard("ld.global.v4.b32", Ptx.vector(words), at(offset));
+        int perWord = Integer.BYTES / dtype.bytes();
+        return IntStream.range(0, 4 * perWord)
+                .mapToObj(i -> words.get(i / perWord).unpack(dtype, i % perWord))
+                .toList();
     }
 
     public void store(Pred condition, DType dtype, long offset, F32 value) {
         if (dtype == DType.F32) {
             condition.guard("st.global.f32", at(offset), value);
+        } else if (Minifloat.includes(dtype)) {
+            condition.guard("st.global.u8", at(offset), Minifloats.encode(value, Minifloat.of(dtype)));
         } else {
             condition.guard("st.global.b16", at(offset), value.packWith(value, dtype));
         }

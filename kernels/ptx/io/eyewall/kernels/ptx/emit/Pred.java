@@ -6,6 +6,10 @@ public final class Pred extends Register {
         super(ptx, name);
     }
 
+    public void set(Pred value) {
+        ptx.op("mov.pred", this, value);
+    }
+
     public Pred and(Pred other) {
         return ptx.pred("and.pred", this, other);
     }

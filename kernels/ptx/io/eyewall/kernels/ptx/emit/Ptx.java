@@ -20,6 +20,7 @@ public final class Ptx {
     private final StringBuilder body = new StringBuilder();
     private final Map<String, Integer> registers = new TreeMap<>();
     private int labels;
+    private boolean fp8Products;
 
     /** Writes {@code opcode operands;}. */
     public void op(String opcode, Object... operands) {
@@ -42,6 +43,10 @@ public final class Ptx {
 
     public I64 i64(String opcode, Object... operands) {
         return into(new I64(this, register("b64")), opcode, operands);
+    }
+
+    B16 b16(String opcode, Object... operands) {
+        return into(new B16(this, register("b16")), opcode, operands);
     }
 
     public F32 f32(String opcode, Object... operands) {
@@ -182,13 +187,18 @@ public final class Ptx {
         return vector(List.of(registers));
     }
 
+    /** Asks for the newer target and PTX version that FP8 {@code mma.sync} needs. */
+    public void needFp8Products() {
+        fp8Products = true;
+    }
+
     /** The finished module. {@code resident} blocks must fit one multiprocessor's registers. */
     public Source finish(Target target, Arguments arguments, int threads, int resident, int sharedBytes) {
         StringBuilder text = new StringBuilder()
                 .append(".version ")
-                .append(target.ptxVersion())
+                .append(Target.ptxVersion(fp8Products))
                 .append("\n.target ")
-                .append(target.name())
+                .append(target.name(fp8Products))
                 .append("\n.address_size 64\n.extern .shared .align 1024 .b8 shared[];\n")
                 .append(".visible .entry " + ENTRY + "(.param .align 64 .b8 arguments[")
                 .append(arguments.bytes())

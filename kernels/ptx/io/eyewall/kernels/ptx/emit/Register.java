@@ -1,7 +1,7 @@
 package io.eyewall.kernels.ptx.emit;
 
 /** A virtual register. Operations return new registers; only {@code set} changes one. */
-public abstract sealed class Register permits I32, I64, F32, Pred {
+public abstract sealed class Register permits I32, I64, B16, F32, Pred {
     final Ptx ptx;
     private final String name;
 

@@ -18,12 +18,16 @@ public record Target(int capability) {
     }
 
     /** The driver compiles PTX for a plain target on any later architecture too. */
-    public String name() {
-        return hasWarpgroups() ? "sm_90a" : "sm_80";
+    public String name(boolean fp8Products) {
+        return hasWarpgroups() ? "sm_90a" : fp8Products ? "sm_89" : "sm_80";
     }
 
-    /** Drivers since CUDA 12.0 take it. */
-    String ptxVersion() {
-        return "8.0";
+    public boolean hasFp8Products() {
+        return capability >= 89;
+    }
+
+    /** Drivers take the one since CUDA 12.4, and the other since 12.0. */
+    static String ptxVersion(boolean fp8Products) {
+        return fp8Products ? "8.4" : "8.0";
     }
 }

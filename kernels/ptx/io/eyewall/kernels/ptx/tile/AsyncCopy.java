@@ -10,6 +10,7 @@ import java.util.function.Function;
 
 /** Gathers rows into {@link SharedTile}s with {@code cp.async}. Eight threads share a row, 16 bytes each a panel. */
 public final class AsyncCopy {
+    static final String INSTRUCTION = "cp.async.cg.shared.global.L2::128B";
     private static final int THREADS_A_ROW = 8;
 
     private final Ptx ptx;
@@ -51,7 +52,7 @@ public final class AsyncCopy {
             Pred live = whole ? source.live : source.live.and(chunk.lessThan(chunks - first));
             I64 from = source.address.plus(whole ? chunk : chunk.min(chunks - first - 1), SharedTile.CHUNK_BYTES);
             ptx.op(
-                    "cp.async.cg.shared.global.L2::128B",
+                    INSTRUCTION,
                     tile.moved(target, rowStep, first),
                     from.at((long) first * SharedTile.CHUNK_BYTES),
                     SharedTile.CHUNK_BYTES,

@@ -1,13 +1,14 @@
 package io.eyewall.kernels.ptx.tile;
 
-import io.eyewall.DType;
 import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -28,17 +29,16 @@ public record FloatTile(Ptx ptx, I32 address, int rows, int columns) {
         return bytes(1, columns);
     }
 
-    /** Fills it from rows of any type and alignment, with zeros past {@code liveColumns} and in rows that are not live. */
-    public void fill(DType dtype, int warps, I32 liveColumns, Function<I32, AsyncCopy.Row> locate) {
+    /** Fills it with the {@code element} of each row and column, with zeros past {@code liveColumns} and in rows that are not live. */
+    public void fill(
+            BiFunction<I64, I32, F32> element, int warps, I32 liveColumns, Function<I32, AsyncCopy.Row> locate) {
         ptx.loop(ptx.warp().times(ROWS_IN_FLIGHT), ptx.constant(rows), ptx.constant(warps * ROWS_IN_FLIGHT), first -> {
             List<F32> values = new ArrayList<>();
             for (int row = 0; row < ROWS_IN_FLIGHT; row++) {
                 AsyncCopy.Row source = locate.apply(first.plus(row));
                 for (int column = 0; column < columns; column += Ptx.WARP) {
                     I32 own = ptx.lane().plus(column);
-                    F32 value = source.address()
-                            .plus(own.min(liveColumns.plus(-1)), dtype.bytes())
-                            .load(dtype, 0);
+                    F32 value = element.apply(source.address(), own.min(liveColumns.plus(-1)));
                     values.add(
                             source.live().and(own.lessThan(liveColumns)).not().select(0, value));
                 }

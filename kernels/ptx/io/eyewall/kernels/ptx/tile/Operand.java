@@ -1,39 +1,66 @@
 package io.eyewall.kernels.ptx.tile;
 
 import io.eyewall.DType;
+import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.Minifloats;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.IntStream;
 
-/** A 16-bit tile in registers: the left side of a product. Its layout is an {@link Accumulator}'s, packed in pairs. */
+/** A 16-bit or FP8 tile in registers: the left side of a product. Its layout is an {@link Accumulator}'s, packed in words. */
 public final class Operand {
     private final DType dtype;
-    private final I32[][] pairs;
+    private final int perWord;
+    private final I32[][] words;
 
     public Operand(Ptx ptx, DType dtype, Accumulator like) {
         this.dtype = dtype;
-        this.pairs = new I32[like.rows()][like.perRow() / 2];
-        for (I32[] row : pairs) {
+        this.perWord = Integer.BYTES / dtype.bytes();
+        this.words = new I32[like.rows()][like.perRow() / perWord];
+        for (I32[] row : words) {
             Arrays.setAll(row, _ -> ptx.newI32());
         }
     }
 
+    /** The columns that one matrix instruction sums over. */
+    static int depth(DType dtype) {
+        return 32 / dtype.bytes();
+    }
+
+    /** How a matrix instruction names its two operands. */
+    static String types(DType dtype) {
+        String name = dtype.name().toLowerCase(Locale.ROOT);
+        return name + "." + name;
+    }
+
     public void set(Accumulator source) {
-        for (int pair = 0; pair < pairs[0].length; pair++) {
-            for (int row = 0; row < pairs.length; row++) {
-                pairs[row][pair].set(source.get(row, 2 * pair).packWith(source.get(row, 2 * pair + 1), dtype));
+        for (int word = 0; word < words[0].length; word++) {
+            for (int row = 0; row < words.length; row++) {
+                List<F32> values = source.row(row).subList(perWord * word, perWord * (word + 1));
+                words[row][word].set(
+                        dtype == DType.E4M3
+                                ? Minifloats.packE4m3(values)
+                                : values.get(0).packWith(values.get(1), dtype));
             }
         }
     }
 
-    /** Its columns, in the steps of 16 that one instruction sums over. */
+    /** Its columns, in steps of {@link #depth}. */
     int steps() {
-        return pairs[0].length / 2;
+        return words[0].length / 2;
     }
 
-    String fragment(int rowTile, int step) {
-        I32[] upper = pairs[2 * rowTile];
-        I32[] lower = pairs[2 * rowTile + 1];
-        return Ptx.vector(upper[2 * step], lower[2 * step], upper[2 * step + 1], lower[2 * step + 1]);
+    /** One step's registers, for each 16 rows. */
+    List<String> fragments(int step) {
+        return IntStream.range(0, words.length / 2)
+                .mapToObj(tile -> {
+                    I32[] upper = words[2 * tile];
+                    I32[] lower = words[2 * tile + 1];
+                    return Ptx.vector(upper[2 * step], lower[2 * step], upper[2 * step + 1], lower[2 * step + 1]);
+                })
+                .toList();
     }
 }

@@ -1,6 +1,7 @@
 package io.eyewall.kernels.ptx.tile;
 
 import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 
@@ -55,6 +56,16 @@ public final class Ring {
     /** Arrives at the full barrier, which then also waits for this many bytes of TMA copies. */
     public void expect(Pred arriver, I32 bytes) {
         arriver.guard("mbarrier.arrive.expect_tx.shared::cta.b64", "_", fullBarrier(), bytes);
+    }
+
+    /** Starts copying contiguous bytes, which the full barrier must {@link #expect}. */
+    public void copy(I32 target, I64 source, int offset, int bytes) {
+        ptx.op(
+                "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes",
+                target.at(0),
+                source.at(offset),
+                bytes,
+                fullBarrier());
     }
 
     public void markFull() {

@@ -5,16 +5,21 @@ import io.eyewall.kernels.ptx.emit.I32;
 /**
  * A 16-bit tile in shared memory, in panels of 64 columns. A panel's rows are 128 bytes, and within a row the 16-byte
  * chunks are XORed with the row's number: TMA's 128-byte swizzle, which also keeps {@code ldmatrix} free of conflicts.
+ * An FP8 tile is the same with two elements in a column.
  *
  * @param address a multiple of 1,024
  */
 public record SharedTile(I32 address, int rows, int columns) {
     public static final int PANEL_COLUMNS = 64;
     public static final int ROW_BYTES = 128;
-    static final int CHUNK_BYTES = 16;
+    public static final int CHUNK_BYTES = 16;
 
     public static int bytes(int rows, int columns) {
         return Math.ceilDiv(columns, PANEL_COLUMNS) * rows * ROW_BYTES;
+    }
+
+    public int bytes() {
+        return bytes(rows, columns);
     }
 
     public int panels() {

@@ -4,7 +4,7 @@ import io.eyewall.DType;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Ptx;
-import java.util.Arrays;
+import java.util.List;
 import java.util.function.IntFunction;
 import java.util.stream.Stream;
 
@@ -17,7 +17,7 @@ public final class Warpgroup {
     private static final int SWIZZLED = (1024 >> 4) | (1 << 30);
 
     private final Ptx ptx;
-    private final String types;
+    private final DType dtype;
     private final I32 index;
     private int started;
 
@@ -39,7 +39,7 @@ public final class Warpgroup {
     /** {@code index} says which 64 rows of a left operand in shared memory are this group's. */
     public Warpgroup(Ptx ptx, DType dtype, I32 index) {
         this.ptx = ptx;
-        this.types = dtype == DType.F16 ? "k16.f32.f16.f16" : "k16.f32.bf16.bf16";
+        this.dtype = dtype;
         this.index = index;
     }
 
@@ -47,42 +47,50 @@ public final class Warpgroup {
     public Pending multiplyTransposed(Accumulator result, SharedTile a, SharedTile b) {
         I32 left = encoded(a.address().plus(index.times(ROWS * SharedTile.ROW_BYTES)));
         I32 right = encoded(b.address());
-        return issue(result, a.steps(), step -> new Object[] {
-            descriptor(left, step / 4 * a.panelBytes() + step % 4 * 32, 16),
-            descriptor(right, step / 4 * b.panelBytes() + step % 4 * 32, 16),
-            ptx.constant(step > 0),
-            1,
-            1,
-            0,
-            0
-        });
+        return issue(
+                result,
+                a.steps(),
+                step -> List.of(alongRows(left, a, step), alongRows(right, b, step), ptx.constant(step > 0)),
+                List.of(0, 0));
     }
 
-    /** {@code result += a b}. The instruction transposes {@code b} itself, so it stays row-major. */
+    /** {@code result += a b}. A 16-bit {@code b} stays row-major, but the instruction cannot transpose FP8, so that is given as {@code bᵀ}. */
     public Pending accumulate(Accumulator result, Operand a, SharedTile b) {
         I32 right = encoded(b.address());
-        return issue(result, a.steps(), step -> new Object[] {
-            a.fragment(0, step),
-            descriptor(right, step * 16 * SharedTile.ROW_BYTES, b.panelBytes()),
-            ptx.constant(true),
-            1,
-            1,
-            1
-        });
+        return issue(
+                result,
+                a.steps(),
+                step -> List.of(
+                        a.fragments(step).getFirst(),
+                        dtype == DType.E4M3
+                                ? alongRows(right, b, step)
+                                : descriptor(right, step * 16 * SharedTile.ROW_BYTES, b.panelBytes()),
+                        ptx.constant(true)),
+                List.of(1));
     }
 
-    private Pending issue(Accumulator result, int steps, IntFunction<Object[]> operands) {
+    private Pending issue(Accumulator result, int steps, IntFunction<List<Object>> operands, List<Integer> transposes) {
         ptx.op("wgmma.fence.sync.aligned");
         for (int step = 0; step < steps; step++) {
+            List<Integer> signs = List.of(1, 1);
             ptx.op(
-                    "wgmma.mma_async.sync.aligned.m64n" + result.columns() + types,
-                    Stream.concat(
-                                    Stream.of(result.fragment(0, 0, result.columns() / 8)),
-                                    Arrays.stream(operands.apply(step)))
+                    "wgmma.mma_async.sync.aligned.m64n%dk%d.f32.%s"
+                            .formatted(result.columns(), Operand.depth(dtype), Operand.types(dtype)),
+                    Stream.of(
+                                    List.of(result.fragment(0, 0, result.columns() / 8)),
+                                    operands.apply(step),
+                                    signs,
+                                    dtype == DType.E4M3 ? List.of() : transposes)
+                            .flatMap(List::stream)
                             .toArray());
         }
         ptx.op("wgmma.commit_group.sync.aligned");
         return new Pending(result);
+    }
+
+    /** For a tile whose rows are summed along, 32 bytes a step. */
+    private I64 alongRows(I32 encodedAddress, SharedTile tile, int step) {
+        return descriptor(encodedAddress, step / 4 * tile.panelBytes() + step % 4 * 32, 16);
     }
 
     private I32 encoded(I32 address) {

@@ -5,9 +5,13 @@ import static java.util.Objects.requireNonNull;
 import io.eyewall.Device;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Moves;
 import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Elements;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Kernel;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Schedule;
@@ -18,12 +22,14 @@ import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.kernels.vector.Call;
 import io.eyewall.kernels.vector.DecodeKernel;
+import io.eyewall.kernels.vector.EncodeKernel;
 import io.eyewall.kernels.vector.MergeKernel;
 import io.eyewall.kernels.vector.PrefillKernel;
 import io.eyewall.kernels.vector.TileMath;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Attention on the host's cores. Calls return when the work is done. */
@@ -33,6 +39,7 @@ final class CpuEngine implements Engine {
     private final Profile profile;
     private final Workers workers;
     private final @Nullable Kernels[] kernels;
+    private final EncodeKernel[] encoders;
     private HostStorage workspace = HostStorage.allocate(NAME, 0);
 
     /** One worker's scratch memory, kept for as long as calls have the same heads. */
@@ -42,6 +49,7 @@ final class CpuEngine implements Engine {
         this.profile = profile;
         this.workers = new Workers(cores);
         this.kernels = new Kernels[cores];
+        this.encoders = Stream.generate(EncodeKernel::new).limit(cores).toArray(EncodeKernel[]::new);
     }
 
     @Override
@@ -131,7 +139,37 @@ final class CpuEngine implements Engine {
 
     @Override
     public Mover newMover() {
-        return Mover.of(HostOperations::move);
+        return Mover.of((moves, pairs) -> {
+            if (pairs.getFirst().to().codes() == null) {
+                HostOperations.move(moves, pairs);
+            } else {
+                pairs.forEach(pair -> encode(moves.tokens(), pair));
+            }
+        });
+    }
+
+    private void encode(List<Moves.Move> moves, Mover.Pair pair) {
+        int heads = pair.to().heads();
+        workers.forEach(Math.multiplyExact(Math.ceilDiv(moves.size(), Coding.BLOCK), heads), (worker, index) -> {
+            int first = index / heads * Coding.BLOCK;
+            encoders[worker].run(
+                    moves.subList(first, Math.min(moves.size(), first + Coding.BLOCK)), pair, index % heads);
+        });
+    }
+
+    @Override
+    public void convert(View from, View to) {
+        for (long i = 0, count = from.elements(); i < count; i++) {
+            double value = Elements.get(
+                    from.storage().segment(),
+                    from.dtype(),
+                    (from.offset() + i) * from.dtype().bytes());
+            Elements.set(
+                    to.storage().segment(),
+                    to.dtype(),
+                    (to.offset() + i) * to.dtype().bytes(),
+                    (float) value);
+        }
     }
 
     @Override

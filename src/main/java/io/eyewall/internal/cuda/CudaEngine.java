@@ -4,12 +4,15 @@ import io.eyewall.Device;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.Problem;
+import io.eyewall.kernels.ptx.ConvertElements;
 import io.eyewall.kernels.ptx.PairMerge;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -54,6 +57,25 @@ final class CudaEngine implements Engine {
                 choose(problem, Phase.DECODE).describe(),
                 context.gpu.processors(),
                 profile.cacheBytes());
+    }
+
+    @Override
+    public Coding fp8Coding(Problem problem) {
+        return KernelChoice.fp8Coding(problem, profile, context.gpu.target());
+    }
+
+    @Override
+    public void convert(View from, View to) {
+        Modules.Compiled kernel = modules.get(
+                List.of(ConvertElements.class, from.dtype(), to.dtype()),
+                () -> ConvertElements.emit(from.dtype(), to.dtype(), context.gpu.target()));
+        int runs = Math.toIntExact(Math.ceilDiv(from.elements(), ConvertElements.RUN));
+        MemorySegment arguments = modules.arguments();
+        ConvertElements.FROM.set(arguments, from.address());
+        ConvertElements.TO.set(arguments, to.address());
+        ConvertElements.RUNS.set(arguments, runs);
+        ConvertElements.LAST.set(arguments, (int) (from.elements() - (runs - 1L) * ConvertElements.RUN));
+        modules.launchWarps(kernel, runs, false);
     }
 
     @Override

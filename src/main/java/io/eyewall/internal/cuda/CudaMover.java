@@ -2,12 +2,14 @@ package io.eyewall.internal.cuda;
 
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
+import io.eyewall.kernels.ptx.EncodeRows;
 import io.eyewall.kernels.ptx.MoveRows;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 
-/** Launches {@link MoveRows}. */
+/** Launches {@link MoveRows}, or {@link EncodeRows} for quantised targets. */
 final class CudaMover implements Mover {
     private final CudaEngine engine;
     private final Scratch table;
@@ -26,6 +28,30 @@ final class CudaMover implements Mover {
 
     @Override
     public void run(List<Pair> pairs) {
+        if (pairs.getFirst().to().codes() == null) {
+            move(pairs);
+        } else if (count > 0) {
+            for (int i = 0; i < pairs.size(); i++) {
+                encode(pairs.get(i), EncodeRows.Form.of(pairs.get(i), i == 1));
+            }
+        }
+    }
+
+    private void encode(Pair pair, EncodeRows.Form form) {
+        Modules.Compiled kernel = engine.modules.get(form, () -> EncodeRows.emit(form, engine.context.gpu.target()));
+        MemorySegment arguments = engine.modules.arguments();
+        EncodeRows.FROM.set(arguments, pair.from());
+        EncodeRows.TO.set(arguments, pair.to());
+        EncodeRows.SCALES.set(arguments, pair.scales());
+        EncodeRows.TABLE.set(arguments, table.address());
+        EncodeRows.HEADS.set(arguments, pair.to().heads());
+        EncodeRows.FACTOR.set(arguments, 1 / pair.to().unit());
+        engine.modules.launch(
+                kernel,
+                Math.multiplyExact(Math.ceilDiv(count, Coding.BLOCK), pair.to().heads()));
+    }
+
+    private void move(List<Pair> pairs) {
         Rows first = pairs.getFirst().from();
         Modules.Compiled kernel = engine.modules.get(
                 List.of(MoveRows.class, first.dtype()),

@@ -31,13 +31,14 @@ public final class CudaProvider implements Provider {
         return found;
     }
 
-    /** Ada's profile fits the least shared memory of any supported GPU, so it also serves unknown ones. */
+    /** Ada's profile fits the least shared memory of any supported GPU, so it also serves unknown, later ones. */
     public static String profileFor(Target target) {
         return switch (target.capability()) {
             case 80, 87 -> "ampere";
+
             case 90 -> "hopper";
             case 100, 103 -> "blackwell";
-            default -> "ada";
+            default -> target.hasFp8Products() ? "ada" : "ampere-rtx";
         };
     }
 }

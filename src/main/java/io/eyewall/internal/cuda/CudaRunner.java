@@ -2,6 +2,7 @@ package io.eyewall.internal.cuda;
 
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.CAP_INPUT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.K;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.KEY_UNIT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.LOOKUPS;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.LSE;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.OUT;
@@ -14,6 +15,7 @@ import static io.eyewall.kernels.ptx.attention.AttentionArguments.SLOPES;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.TABLE;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.UNIT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.V;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.VALUE_UNIT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.WORKSPACE;
 import static java.util.Objects.requireNonNull;
 
@@ -64,8 +66,8 @@ final class CudaRunner implements Runner {
         // All three are compiled even if these lengths need fewer, so that no later length compiles anything.
         for (Phase phase : Phase.values()) {
             KernelChoice choice = engine.choose(problem, phase);
-            Variant variant = Variant.of(problem, choice.tile());
-            Compiled kernel = modules.get(List.of(choice.family(), variant), () -> choice.emit(variant, target));
+            Variant variant = choice.variant();
+            Compiled kernel = modules.get(List.of(choice.family(), variant), () -> choice.emit(target));
             if (!schedule.items(phase).isEmpty()) {
                 launches.add(new Launch(phase, choice.family() == KernelChoice.Family.WGMMA, variant, kernel));
             }
@@ -127,6 +129,8 @@ final class CudaRunner implements Runner {
         WORKSPACE.set(arguments, workspace.address());
         SLOPES.set(arguments, address(operands.slopes()));
         SINKS.set(arguments, address(operands.sinks()));
+        KEY_UNIT.set(arguments, operands.k().unit());
+        VALUE_UNIT.set(arguments, operands.v().unit());
         PACK.set(arguments, schedule.pack());
         QUERY_HEADS.set(arguments, schedule.problem().heads().query());
         Scoring scoring = schedule.problem().scoring();
@@ -146,9 +150,6 @@ final class CudaRunner implements Runner {
     }
 
     private static long address(@Nullable View view) {
-        return view == null
-                ? 0
-                : view.storage().segment().address()
-                        + view.offset() * view.dtype().bytes();
+        return view == null ? 0 : view.address();
     }
 }

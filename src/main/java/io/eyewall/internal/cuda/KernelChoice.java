@@ -2,6 +2,7 @@ package io.eyewall.internal.cuda;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.plan.Kernel;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
@@ -10,7 +11,6 @@ import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
 import io.eyewall.internal.problem.Visibility;
-import io.eyewall.internal.score.ScoreSteps;
 import io.eyewall.kernels.ptx.GeneralForward;
 import io.eyewall.kernels.ptx.HopperForward;
 import io.eyewall.kernels.ptx.MmaForward;
@@ -19,9 +19,10 @@ import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.SharedTile;
 import java.util.Locale;
+import org.jspecify.annotations.Nullable;
 
 /** Which attention kernel a problem gets on an NVIDIA GPU, with which tile, and why. It needs no GPU. */
-public record KernelChoice(Family family, Tile tile, String why) {
+public record KernelChoice(Family family, Variant variant, String why) {
     /** TMA lays rows down in groups of 8, and a group must come from one page. */
     private static final int TMA_ROWS = 8;
 
@@ -35,36 +36,80 @@ public record KernelChoice(Family family, Tile tile, String why) {
 
     public static KernelChoice of(Problem problem, Phase phase, Profile profile, Target target) {
         Heads heads = problem.heads();
-        String obstacle = heads.dtype() == DType.F32
-                ? "tensor cores would round F32"
-                : heads.widest() > WIDEST_ON_TENSOR_CORES
-                        ? "the head is wider than 256"
-                        : !problem.vectorised() ? "rows are not whole, aligned 16-byte vectors" : null;
+        Coding coding = heads.coding();
         String suffix = phase == Phase.DECODE ? ".decode" : "";
+        String obstacle = obstacle(problem);
         if (obstacle != null) {
-            return from(profile, Family.GENERAL, "cuda.general" + suffix, heads.widest(), "slower, but " + obstacle);
+            return from(
+                    problem,
+                    profile,
+                    Family.GENERAL,
+                    "cuda.general" + suffix,
+                    heads.widest(),
+                    "slower, but " + obstacle);
         }
         // Registers depend on the values' size and shared memory on both, so 192 with 128 gets the entry for 160.
         int dim = Sizes.roundUp(heads.dim(), SharedTile.PANEL_COLUMNS);
         int valueDim = Sizes.roundUp(heads.valueDim(), SharedTile.PANEL_COLUMNS);
         int size = Math.max(valueDim, (dim + valueDim) / 2);
-        if (phase == Phase.DECODE) {
-            return from(profile, Family.MMA, "cuda.mma.decode", size, "few query rows");
+        String byProfile = "profile " + profile.name();
+        profile.check(
+                !coding.isFp8Attention() || !profile.nativeFp8() || target.hasFp8Products(),
+                "fp8",
+                "can be native only on Ada or later");
+        if (coding == Coding.FP8_TILES) {
+            return from(problem, profile, Family.WGMMA, "cuda.wgmma.fp8", heads.widest(), byProfile);
         }
-        ScoreSteps steps = problem.scoring().steps();
-        String programs = steps.isEmpty() ? "" : ".programs";
+        if (coding != Coding.NONE) {
+            String key = "cuda.mma." + (coding == Coding.FP4 ? "fp4" : "fp8") + suffix;
+            return from(problem, profile, Family.MMA, key, size, byProfile);
+        }
+        if (phase == Phase.DECODE) {
+            return from(problem, profile, Family.MMA, "cuda.mma.decode", size, "few query rows");
+        }
+        String programs = problem.scoring().steps().isEmpty() ? "" : ".programs";
         if (profile.find("cuda.wgmma", size).isEmpty()) {
-            return from(profile, Family.MMA, "cuda.mma" + programs, size, "profile " + profile.name());
+            return from(problem, profile, Family.MMA, "cuda.mma" + programs, size, byProfile);
         }
         profile.check(target.hasWarpgroups(), "cuda.wgmma", "needs a Hopper GPU");
         if (problem.layout().pageSize() % TMA_ROWS != 0) {
             return from(
-                    profile, Family.MMA, "cuda.mma" + programs, size, "TMA needs a page size that is a multiple of 8");
+                    problem,
+                    profile,
+                    Family.MMA,
+                    "cuda.mma" + programs,
+                    size,
+                    "TMA needs a page size that is a multiple of 8");
         }
         String key = isPlain(problem) && profile.find("cuda.wgmma.plain", size).isPresent()
                 ? "cuda.wgmma.plain"
                 : "cuda.wgmma" + programs;
-        return from(profile, Family.WGMMA, key, size, "profile " + profile.name());
+        return from(problem, profile, Family.WGMMA, key, size, byProfile);
+    }
+
+    /** The FP8 wgmma kernel has no registers to spare for a score function or mask, nor with wide values for ALiBi. */
+    public static Coding fp8Coding(Problem problem, Profile profile, Target target) {
+        boolean tiled = profile.nativeFp8()
+                && target.hasWarpgroups()
+                && problem.heads().widest() <= WIDEST_ON_TENSOR_CORES
+                && problem.scoring().steps().isEmpty()
+                && (!problem.scoring().alibi() || problem.heads().valueDim() <= 128)
+                && profile.find("cuda.wgmma.fp8", problem.heads().widest()).isPresent();
+        return tiled ? Coding.FP8_TILES : Coding.FP8_BLOCKS;
+    }
+
+    /** Why tensor cores cannot run it, or null. In FP8 attention they read only the plan's own copies. */
+    private static @Nullable String obstacle(Problem problem) {
+        Heads heads = problem.heads();
+        if (heads.widest() > WIDEST_ON_TENSOR_CORES) {
+            return "the head is wider than 256";
+        }
+        if (heads.coding().isFp8Attention()) {
+            return null;
+        }
+        return heads.dtype() == DType.F32
+                ? "tensor cores would round F32"
+                : problem.vectorised() ? null : "rows are not whole, aligned 16-byte vectors";
     }
 
     /** Such a problem has no diagonal or pages for blocks to line up with, and needs the fewest registers. */
@@ -77,22 +122,26 @@ public record KernelChoice(Family family, Tile tile, String why) {
                 && !problem.layout().isPaged();
     }
 
-    private static KernelChoice from(Profile profile, Family family, String key, int size, String why) {
+    private static KernelChoice from(
+            Problem problem, Profile profile, Family family, String key, int size, String why) {
         Tile tile = profile.tile(key, size);
+        Coding coding = problem.heads().coding();
         boolean accepted = switch (family) {
-            case WGMMA -> HopperForward.accepts(tile);
-            case MMA -> MmaForward.accepts(tile);
+            case WGMMA -> HopperForward.accepts(tile, coding);
+            case MMA -> MmaForward.accepts(tile, coding);
             case GENERAL -> GeneralForward.accepts(tile);
         };
         profile.check(accepted, key, "has a tile that its kernel cannot use (" + tile + "): see docs/profiles.md");
-        return new KernelChoice(family, tile, why);
+        // Hopper has FP8 only in wgmma. Its mma.sync widens the codes, which the emulation does in fewer registers.
+boolean nativeFp8 = coding.isFp8Attention() && profile.nativeFp8() && (family == Family.WGMMA || (family == Family.MMA && profile.find("cuda.wgmma.fp8", 1).isEmpty()));
+        return new KernelChoice(family, Variant.of(problem, tile, nativeFp8), why);
     }
 
     public Kernel describe() {
-        return new Kernel(family.name().toLowerCase(Locale.ROOT), tile, why);
+        return new Kernel(family.name().toLowerCase(Locale.ROOT), variant.tile(), why, variant.nativeFp8());
     }
 
-    public Source emit(Variant variant, Target target) {
+    public Source emit(Target target) {
         return switch (family) {
             case WGMMA -> HopperForward.emit(variant);
             case MMA -> MmaForward.emit(variant, target);

@@ -38,8 +38,10 @@ final class TensorMaps {
         axis(2, q.rows(), q.rowStride(), variant.tile().rows() / pack);
         axis(3, q.outer(), q.outerStride(), 1);
         finish(arguments, AttentionArguments.Q_MAP, q);
-        encodeKeys(arguments, AttentionArguments.K_MAP, operands.k(), variant.pieceKeys());
-        encodeKeys(arguments, AttentionArguments.V_MAP, operands.v(), variant.pieceKeys());
+        if (!variant.nativeFp8()) {
+            encodeKeys(arguments, AttentionArguments.K_MAP, operands.k(), variant.pieceKeys());
+            encodeKeys(arguments, AttentionArguments.V_MAP, operands.v(), variant.pieceKeys());
+        }
     }
 
     private void encodeKeys(MemorySegment arguments, TensorMap map, Rows keys, int piece) {
@@ -56,7 +58,7 @@ final class TensorMaps {
     }
 
     private void finish(MemorySegment arguments, TensorMap map, Rows rows) {
-        axis(0, rows.dim(), 0, SharedTile.PANEL_COLUMNS);
+        axis(0, rows.rowBytes() / Short.BYTES, 0, SharedTile.PANEL_COLUMNS);
         context.call(
                 Driver.ENCODE_TENSOR_MAP,
                 arguments.address() + map.offset(),

@@ -2,11 +2,18 @@ package io.eyewall.internal.engine;
 
 import static io.eyewall.internal.Checks.require;
 
+import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Codes;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Records;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.problem.Heads;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The size of a paged cache.
@@ -27,37 +34,49 @@ public record CacheShape(Heads heads, int layers, int pages, int pageSize, int m
                 "a cache holds at most 2^29 tokens, and 2^29 pages over all layers");
     }
 
-    public long keyBytes() {
-        return bytes(heads.dim());
+    public long bytes() {
+        return View.bytes(DType.BOOL, layers, pages, pageSize, heads.kv(), heads.bytesPerKey());
     }
 
-    public long valueBytes() {
-        return bytes(heads.valueDim());
-    }
-
-    private long bytes(int dim) {
-        return View.bytes(heads.dtype(), layers, pages, pageSize, heads.kv(), dim);
-    }
-
-    /** Keys and then values in one storage. */
+    /** Plain keys come before all the values; quantised ones share {@link Records} with them. */
     public Engine.Pages pages(Storage storage) {
-        return new Engine.Pages(rows(storage, 0, heads.dim()), rows(storage, keyBytes(), heads.valueDim()));
+        if (heads.coding() == Coding.NONE) {
+            int width = heads.dtype().bytes();
+            long keyBytes = bytes() / (heads.dim() + heads.valueDim()) * heads.dim();
+            return new Engine.Pages(
+                    rows(storage, heads.dtype(), 0, heads.dim(), heads.dim() * width, null),
+                    rows(storage, heads.dtype(), keyBytes, heads.valueDim(), heads.valueDim() * width, null));
+        }
+        Records records = heads.records();
+        int step = heads.bytesPerKey();
+        return new Engine.Pages(
+                rows(storage, heads.dtype(), 0, heads.dim(), step, records.keyCodes()),
+                rows(storage, heads.dtype(), records.valuesAt(), heads.valueDim(), step, records.valueCodes()));
+    }
+
+    /** What moves tokens from page to page unchanged. */
+    public List<Mover.Pair> copying(Engine.Pages stored) {
+        int step = heads.bytesPerKey();
+        Stream<Rows> parts = heads.coding() == Coding.NONE
+                ? Stream.of(stored.keys(), stored.values())
+                : Stream.of(rows(stored.keys().storage(), DType.F32, 0, step / Float.BYTES, step, null));
+        return parts.map(rows -> new Mover.Pair(rows, rows)).toList();
     }
 
     /** A head's part of a page is contiguous, as a decode reads it. */
-    private Rows rows(Storage storage, long offset, int dim) {
-        long row = (long) dim * heads.dtype().bytes();
-        long head = row * pageSize;
+    private Rows rows(Storage storage, DType dtype, long offset, int dim, int step, @Nullable Codes codes) {
+        long head = (long) step * pageSize;
         return new Rows(
                 storage,
-                heads.dtype(),
+                dtype,
                 offset,
                 layers * pages,
                 pageSize,
                 heads.kv(),
                 dim,
                 head * heads.kv(),
-                row,
-                head);
+                step,
+                head,
+                codes);
     }
 }

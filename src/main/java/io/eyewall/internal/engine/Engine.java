@@ -1,8 +1,10 @@
 package io.eyewall.internal.engine;
 
 import io.eyewall.Device;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.Problem;
 import java.lang.foreign.MemorySegment;
@@ -19,10 +21,18 @@ public interface Engine extends AutoCloseable {
 
     /** The keys and values of a cache, {@code [layers * pages, pageSize, heads, dim]}, to stay on the device. */
     default Pages allocatePages(CacheShape shape) {
-        return shape.pages(allocate(shape.keyBytes() + shape.valueBytes()));
+        return shape.pages(allocate(shape.bytes()));
     }
 
     Tiling tiling(Problem problem);
+
+    /** How keys and values must be stored for this problem to run in FP8. */
+    default Coding fp8Coding(Problem problem) {
+        return Coding.FP8_BLOCKS;
+    }
+
+    /** Between contiguous tensors, one of a float type and one of a {@code Minifloat}. */
+    void convert(View from, View to);
 
     Runner newRunner();
 

@@ -16,9 +16,18 @@ public record Moves(List<Move> tokens, Rotation rotation) {
     public static final int TO_OUTER = 2;
     public static final int TO_ROW = 3;
     public static final int POSITION = 4;
-    public static final int MOVE_WORDS = 5;
+    public static final int SEQUENCE = 5;
+    public static final int MOVE_WORDS = 6;
 
-    public record Move(int fromOuter, int fromRow, int toOuter, int toRow, int position) {}
+    /** When quantising, an outer index that reads zeros or writes nothing. It pads a block. */
+    public static final int NOWHERE = -1;
+
+    public record Move(int fromOuter, int fromRow, int toOuter, int toRow, int position, int sequence) {
+        /** Only the caller's own FP8 scales need the sequence. */
+        public Move(int fromOuter, int fromRow, int toOuter, int toRow, int position) {
+            this(fromOuter, fromRow, toOuter, toRow, position, 0);
+        }
+    }
 
     public int[] encode() {
         int next = FREQUENCIES + 2 * rotation.pairs();
@@ -38,6 +47,7 @@ public record Moves(List<Move> tokens, Rotation rotation) {
             words[next + TO_OUTER] = move.toOuter;
             words[next + TO_ROW] = move.toRow;
             words[next + POSITION] = move.position;
+            words[next + SEQUENCE] = move.sequence;
             next += MOVE_WORDS;
         }
         return words;

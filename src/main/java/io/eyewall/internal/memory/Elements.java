@@ -22,6 +22,7 @@ public final class Elements {
             case BF16 -> fromBfloat16(memory.get(JAVA_SHORT_UNALIGNED, at));
             case I32 -> memory.get(JAVA_INT_UNALIGNED, at);
             case BOOL -> memory.get(JAVA_BYTE, at) == 0 ? 0 : 1;
+            case E4M3, E5M2, E2M1 -> Minifloat.of(dtype).decode(memory.get(JAVA_BYTE, at));
         };
     }
 
@@ -33,6 +34,8 @@ public final class Elements {
             case BF16 -> memory.set(JAVA_SHORT_UNALIGNED, at, toBfloat16(value));
             case I32 -> memory.set(JAVA_INT_UNALIGNED, at, (int) value);
             case BOOL -> memory.set(JAVA_BYTE, at, (byte) (value == 0 ? 0 : 1));
+            case E4M3, E5M2, E2M1 ->
+                memory.set(JAVA_BYTE, at, (byte) Minifloat.of(dtype).encode(value));
         }
     }
 

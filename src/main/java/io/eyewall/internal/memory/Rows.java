@@ -4,10 +4,14 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A tensor as kernels see it: {@code [outer, rows, heads, dim]} with the last axis contiguous. The outer axis is the
  * batch, or the page, or absent (size 1) when sequences are ragged. The offset and strides count bytes.
+ *
+ * @param codes present if the rows are quantised; {@code dtype} is then the type that they came from
  */
 public record Rows(
         Storage storage,
@@ -19,7 +23,8 @@ public record Rows(
         int dim,
         long outerStride,
         long rowStride,
-        long headStride) {
+        long headStride,
+        @Nullable Codes codes) {
 
     /** What tensor-core kernels copy at once. */
     public static final int VECTOR_BYTES = 16;
@@ -52,7 +57,8 @@ public record Rows(
                 dim,
                 stride(view, outerAxis),
                 stride(view, rowAxis),
-                stride(view, headAxis));
+                stride(view, headAxis),
+                null);
     }
 
     private static int extent(String name, View view, int axis) {
@@ -74,21 +80,49 @@ public record Rows(
 
     /** {@code count} entries of the outer axis, from {@code first}. */
     public Rows outerRange(int first, int count) {
-        return new Rows(storage, dtype, at(first, 0, 0), count, rows, heads, dim, outerStride, rowStride, headStride);
+        return new Rows(
+                storage, dtype, at(first, 0, 0), count, rows, heads, dim, outerStride, rowStride, headStride, codes);
+    }
+
+    public Rows with(UnaryOperator<Codes> change) {
+        return codes == null
+                ? this
+                : new Rows(
+                        storage,
+                        dtype,
+                        offset,
+                        outer,
+                        rows,
+                        heads,
+                        dim,
+                        outerStride,
+                        rowStride,
+                        headStride,
+                        change.apply(codes));
+    }
+
+    public Coding coding() {
+        return codes == null ? Coding.NONE : codes.coding();
+    }
+
+    /** What every stored value is multiplied by. */
+    public float unit() {
+        return codes == null ? 1 : codes.unit();
     }
 
     public int rowBytes() {
-        return dim * dtype.bytes();
+        return codes == null ? dim * dtype.bytes() : codes.coding().codeBytes(dim);
     }
 
     public boolean isEmpty() {
         return outer == 0 || rows == 0 || heads == 0;
     }
 
-    /** Whether every row is a whole number of aligned 16-byte vectors, less than 2 GiB from the next. */
+    /** Whether every row is a whole number of aligned 16-byte vectors, less than 2 GiB from the next. Quantised rows always are. */
     public boolean isVectorised() {
-        return (offset | outerStride | rowStride | headStride | rowBytes()) % VECTOR_BYTES == 0
-                && rowStride <= Integer.MAX_VALUE;
+        return codes != null
+                || ((offset | outerStride | rowStride | headStride | rowBytes()) % VECTOR_BYTES == 0
+                        && rowStride <= Integer.MAX_VALUE);
     }
 
     /** Whether the stretches of memory that the two span meet. */

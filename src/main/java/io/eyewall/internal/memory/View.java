@@ -30,6 +30,11 @@ public record View(Storage storage, DType dtype, long offset, List<Long> shape, 
         return bytes;
     }
 
+    /** Of the first element: a device pointer on a GPU. */
+    public long address() {
+        return storage.segment().address() + offset * dtype.bytes();
+    }
+
     public int rank() {
         return shape.size();
     }

@@ -52,7 +52,7 @@ final class ItemOrder {
         long bytes = 0;
         long blocks = 0;
         for (Readers readers : shortestFirst) {
-            long more = readers.keys * heads.bytesPerKey();
+            long more = (long) readers.keys * heads.bytesPerKey();
             boolean endsEvenly = !sections.isEmpty() || blocks >= (long) tiling.slots(phase) * readers.longest;
             if (bytes + more > tiling.cacheBytes() && endsEvenly) {
                 sections.addFirst(section);

@@ -24,13 +24,14 @@ import java.util.stream.IntStream;
 public final class Profile {
     private static final int VERSION = 1;
     private static final String FOLDER = "/io/eyewall/profiles/";
-    private static final Pattern TILE_KEY = Pattern.compile("((?:cuda|tornado|cpu)\\.[a-z.]+)\\.d(\\d{1,3})");
+    private static final Pattern TILE_KEY = Pattern.compile("((?:cuda|tornado|cpu)\\.[a-z0-9.]+)\\.d(\\d{1,3})");
     private static final Pattern TILE =
             Pattern.compile("rows=(\\d{1,4}) +keys=(\\d{1,4}) +threads=(\\d{1,4}) +stages=(\\d) +resident=(\\d{1,2})");
 
     private final String name;
     private final Map<String, NavigableMap<Integer, Tile>> tiles = new HashMap<>();
     private long cacheBytes;
+    private boolean nativeFp8;
 
     private Profile(String name) {
         this.name = name;
@@ -51,6 +52,7 @@ public final class Profile {
             Profile inherited = load(base.strip());
             profile.tiles.putAll(inherited.tiles);
             profile.cacheBytes = inherited.cacheBytes;
+            profile.nativeFp8 = inherited.nativeFp8;
         }
         entries.stringPropertyNames()
                 .forEach(key -> profile.set(key, entries.getProperty(key).strip()));
@@ -62,8 +64,9 @@ public final class Profile {
                 ? Files.newInputStream(Path.of(name))
                 : Profile.class.getResourceAsStream(FOLDER + name + ".properties")) {
             if (file == null) {
-                throw new IllegalArgumentException("there is no profile '" + name
-                        + "': choose hopper, ampere, ada, blackwell, gpu, opencl-cpu or cpu, or a .properties file");
+                throw new IllegalArgumentException(
+                        "there is no profile '" + name
+                                + "': choose hopper, ampere, ampere-rtx, ada, blackwell, gpu, opencl-cpu or cpu, or a .properties file");
             }
             Properties entries = new Properties();
             entries.load(
@@ -88,6 +91,9 @@ public final class Profile {
         } else if (key.equals("cache-mib")) {
             check(value.matches("\\d{1,6}"), key, "must be a whole number");
             cacheBytes = Long.parseLong(value) << 20;
+        } else if (key.equals("fp8")) {
+            check(value.equals("native") || value.equals("emulated"), key, "must be native or emulated");
+            nativeFp8 = value.equals("native");
         } else {
             check(Set.of("version", "extends", "source").contains(key), key, "is not a key that profiles have");
         }
@@ -100,6 +106,11 @@ public final class Profile {
 
     public String name() {
         return name;
+    }
+
+    /** Only the cuda engine has FP8 products, and the others emulate them whatever this says. */
+    public boolean nativeFp8() {
+        return nativeFp8;
     }
 
     public long cacheBytes() {

@@ -61,15 +61,24 @@ public record Schedule(
         for (Phase phase : Phase.values()) {
             Kernel kernel = tiling.kernel(phase);
             if (!items(phase).isEmpty()) {
-                text.add("%s kernel (%s; %s), %d work items"
+                text.add("%s kernel (%s; %s%s), %d work items"
                         .formatted(
                                 kernel.name(),
                                 kernel.tile(),
                                 kernel.why(),
+                                precision(kernel),
                                 items(phase).size()));
             }
         }
         return text.add((merges.isEmpty() ? "keys not split: " : "up to " + splits() + " splits: ") + why)
                 .toString();
+    }
+
+    private String precision(Kernel kernel) {
+        return switch (problem.heads().coding()) {
+            case NONE -> "";
+            case FP8, FP4 -> "; reading " + problem.heads().coding();
+            case FP8_BLOCKS, FP8_TILES -> kernel.nativeFp8() ? "; native FP8" : "; emulated FP8";
+        };
     }
 }

@@ -4,9 +4,11 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Records;
 
-/** The type, head counts and head sizes of a problem. */
-public record Heads(DType dtype, int query, int kv, int dim, int valueDim) {
+/** The type, head counts and head sizes of a problem, and how its keys and values are stored. */
+public record Heads(DType dtype, int query, int kv, int dim, int valueDim, Coding coding) {
     public Heads {
         require(dtype.isFloat(), "attention needs F32, F16 or BF16 tensors, not %s", dtype);
         require(
@@ -22,6 +24,18 @@ public record Heads(DType dtype, int query, int kv, int dim, int valueDim) {
                 valueDim);
     }
 
+    public Heads(DType dtype, int query, int kv, int dim, int valueDim) {
+        this(dtype, query, kv, dim, valueDim, Coding.NONE);
+    }
+
+    public Heads storedAs(Coding other) {
+        return new Heads(dtype, query, kv, dim, valueDim, other);
+    }
+
+    public Records records() {
+        return new Records(coding, dim, valueDim);
+    }
+
     /** Query heads for each KV head. */
     public int group() {
         return query / kv;
@@ -31,7 +45,10 @@ public record Heads(DType dtype, int query, int kv, int dim, int valueDim) {
         return Math.max(dim, valueDim);
     }
 
-    public long bytesPerKey() {
-        return (long) (dim + valueDim) * dtype.bytes();
+    /** For one KV head. */
+    public int bytesPerKey() {
+        return coding == Coding.NONE
+                ? (dim + valueDim) * dtype.bytes()
+                : records().bytes() / records().tokens();
     }
 }

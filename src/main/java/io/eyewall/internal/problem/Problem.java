@@ -12,11 +12,11 @@ public record Problem(Heads heads, Layout layout, Scoring scoring, Splitting spl
      * @param complaint a format for the sequence, the index in its pages and the entry
      */
     public void requirePages(int pageCount, String complaint) {
-        Visibility visibility = scoring.visibility();
+
         for (int b = 0; layout.isPaged() && b < layout.spans().size(); b++) {
             Span span = layout.spans().get(b);
-            int begin = visibility.keyBegin(span, 0);
-            int end = span.queries() == 0 ? 0 : visibility.keyEnd(span, span.queries() - 1);
+            int begin = firstVisible(span);
+            int end = endOfVisible(span);
             for (int i = begin / layout.pageSize(); begin < end && i <= (end - 1) / layout.pageSize(); i++) {
                 int page = layout.pages()[span.keyOuter() + i];
                 if (page < 0 || page >= pageCount) {
@@ -24,5 +24,14 @@ public record Problem(Heads heads, Layout layout, Scoring scoring, Splitting spl
                 }
             }
         }
+    }
+
+    /** The keys that some query of a sequence sees are from here up to {@link #endOfVisible}. */
+    public int firstVisible(Span span) {
+        return scoring.visibility().keyBegin(span, 0);
+    }
+
+    public int endOfVisible(Span span) {
+        return span.queries() == 0 ? 0 : scoring.visibility().keyEnd(span, span.queries() - 1);
     }
 }

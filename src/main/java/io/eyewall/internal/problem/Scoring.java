@@ -8,4 +8,8 @@ import io.eyewall.internal.score.ScoreSteps;
  * @param softcap 0 for none
  */
 public record Scoring(
-        float scale, float softcap, boolean alibi, boolean sinks, Visibility visibility, ScoreSteps steps) {}
+        float scale, float softcap, boolean alibi, boolean sinks, Visibility visibility, ScoreSteps steps) {
+    public Scoring scaledBy(float factor) {
+        return new Scoring(scale * factor, softcap, alibi, sinks, visibility, steps);
+    }
+}

@@ -4,6 +4,7 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.View;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -44,7 +45,7 @@ public final class Expression {
     public static Expression lookup(Type type, View table, List<Expression> indices) {
         DType dtype = table.dtype();
         Type held = dtype.isFloat() ? Type.REAL : dtype == DType.I32 ? Type.INT : Type.BOOL;
-        require(held == type, "a tensor of %s cannot be looked up as %s", dtype, type);
+        require(held == type && !Minifloat.includes(dtype), "a tensor of %s cannot be looked up as %s", dtype, type);
         require(
                 indices.size() == table.rank(),
                 "a tensor of shape %s needs %d indices, not %d",

@@ -3,6 +3,7 @@ package io.eyewall.tools.bench;
 import io.eyewall.Device;
 import io.eyewall.Plan;
 import io.eyewall.Result;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.tools.cases.Accuracy;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.LoadedCase;
@@ -14,6 +15,7 @@ import java.util.stream.DoubleStream;
 /**
  * One benchmark case on one device.
  *
+ * @param quantiseMillis what quantising the inputs takes, which the other times leave out
  * @param flops empty when a mask hides scores, as only the window's pairs are counted
  * @param cachedBytes the keys and values that some query sees
  */
@@ -24,6 +26,7 @@ public record Measurement(
         double medianMillis,
         double wallMillis,
         double planMillis,
+        OptionalDouble quantiseMillis,
         OptionalDouble flops,
         double cachedBytes,
         Accuracy accuracy) {
@@ -47,8 +50,18 @@ public record Measurement(
                 try (Plan plan = loaded.plan()) {
                     double planMillis = (double) (System.nanoTime() - start) / 1e6;
                     try (Result result = plan.run(loaded.q(), loaded.k(), loaded.v())) {
+                        boolean quantises = source.options().coding() != Coding.NONE;
                         List<Device.Timing> timings = time(
-                                device, () -> plan.run(loaded.q(), loaded.k(), loaded.v(), result.out(), result.lse()));
+                                device,
+                                quantises
+                                        ? () -> plan.runQuantised(result.out(), result.lse())
+                                        : () -> plan.run(
+                                                loaded.q(), loaded.k(), loaded.v(), result.out(), result.lse()));
+                        OptionalDouble quantiseMillis = quantises
+                                ? OptionalDouble.of(median(
+                                        time(device, () -> plan.quantise(loaded.q(), loaded.k(), loaded.v())).stream()
+                                                .mapToDouble(Device.Timing::deviceMillis)))
+                                : OptionalDouble.empty();
                         Work work = Work.of(source, result.out());
                         return new Measurement(
                                 spec.text(),
@@ -57,6 +70,7 @@ public record Measurement(
                                 median(timings.stream().mapToDouble(Device.Timing::deviceMillis)),
                                 median(timings.stream().mapToDouble(Device.Timing::wallMillis)),
                                 planMillis,
+                                quantiseMillis,
                                 work.flops(),
                                 work.cachedBytes(),
                                 Accuracy.of(source, result, 3, 3));

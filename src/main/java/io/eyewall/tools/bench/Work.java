@@ -1,6 +1,7 @@
 package io.eyewall.tools.bench;
 
 import io.eyewall.Tensor;
+import io.eyewall.internal.problem.Heads;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.CaseLayout;
 import io.eyewall.tools.cases.Reference;
@@ -20,17 +21,24 @@ record Work(OptionalDouble flops, double cachedBytes) {
             for (long position = first; position <= last; position++) {
                 pairs += Math.max(0, reference.keyEnd(b, position) - reference.keyBegin(b, position));
             }
-            for (int key = reference.keyBegin(b, first), end = reference.keyEnd(b, last); key < end; key++) {
+            for (int key = reference.seen(b).begin(), end = reference.seen(b).end(); key < end; key++) {
                 seen.set(Math.toIntExact(layout.keyRow(b, key, 0)));
             }
         }
-        long channels = source.get("k").shape().getLast() + out.shape()[out.shape().length - 1];
+        int dim = source.get("k").shape().getLast().intValue();
+        int valueDim = (int) out.shape()[out.shape().length - 1];
         boolean masked = source.custom() != null && source.custom().masks();
         return new Work(
-                masked ? OptionalDouble.empty() : OptionalDouble.of(2 * pairs * layout.heads() * channels),
+                masked ? OptionalDouble.empty() : OptionalDouble.of(2 * pairs * layout.heads() * (dim + valueDim)),
                 (double) seen.cardinality()
                         * layout.kvHeads()
-                        * channels
-                        * out.dtype().bytes());
+                        * new Heads(
+                                        out.dtype(),
+                                        1,
+                                        1,
+                                        dim,
+                                        valueDim,
+                                        source.options().coding())
+                                .bytesPerKey());
     }
 }

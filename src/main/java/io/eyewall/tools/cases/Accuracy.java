@@ -3,6 +3,7 @@ package io.eyewall.tools.cases;
 import io.eyewall.DType;
 import io.eyewall.Result;
 import io.eyewall.Tensor;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Elements;
 import java.util.Locale;
 import java.util.OptionalInt;
@@ -11,9 +12,18 @@ import java.util.stream.IntStream;
 /**
  * FlashAttention's rule: against float64, the largest error is at most twice that of plain attention in the same type,
  * plus one rounding of the largest output. For F32, and for {@code lse}, that last term is 1e-5 of the largest value.
+ *
+ * <p>Quantised attention is judged on its quantised inputs, with what {@code docs/formats.md} allows besides.
+ *
+ * @param loss the RMS error against the inputs as given, quantising included, over the RMS of that result
  */
-public record Accuracy(double error, double allowed, double lseError, double lseAllowed) {
+public record Accuracy(double error, double allowed, double lseError, double lseAllowed, double loss) {
     private static final double F32_TOLERANCE = 1e-5;
+
+    /** The most that rounding to E4M3 changes a weight, and that FP8 tensor cores change a score, relative to each. */
+    private static final double FP8_WEIGHT = 0x1p-4;
+
+    private static final double FP8_SCORE = 0x1p-9;
 
     public boolean holds() {
         return error <= allowed && lseError <= lseAllowed;
@@ -38,8 +48,14 @@ public record Accuracy(double error, double allowed, double lseError, double lse
     /** Over at most {@code heads} pairs of a sequence and a head, and {@code queries} rows of each, ends included. */
     public static Accuracy of(Case source, Result result, int heads, int queries) {
         CaseLayout layout = new CaseLayout(source);
-        Reference reference = new Reference(source);
-        DType dtype = result.out().dtype();
+        Reference reference = Reference.quantised(source);
+        Reference original = new Reference(source);
+        Coding coding = source.options().coding();
+        boolean fp8 = coding.isFp8Attention();
+        DType given = result.out().dtype();
+        DType dtype = fp8 || (coding != Coding.NONE && given == DType.F16) ? DType.BF16 : given;
+        double squaredError = 0;
+        double squaredResult = 0;
         Errors outs = new Errors();
         Errors logs = new Errors();
         for (int pair : spread(layout.sequences() * layout.heads(), heads)) {
@@ -58,9 +74,15 @@ public record Accuracy(double error, double allowed, double lseError, double lse
                 for (int n = 0; n < run; n++) {
                     Reference.Row exact = reference.row(b, head, rows[i + n], x -> x);
                     Reference.Row plain = reference.row(b, head, rows[i + n], x -> Elements.round(dtype, (float) x));
-                    logs.add(exact.lse(), plain.lse(), gotLse[n]);
-                    for (int c = 0; c < exact.out().length; c++) {
-                        outs.add(exact.out()[c], plain.out()[c], gotOut[n * exact.out().length + c]);
+                    double[] ideal = (coding == Coding.NONE ? exact : original.row(b, head, rows[i + n], x -> x)).out();
+                    logs.add(exact.lse(), plain.lse(), gotLse[n], 0);
+                    for (int c = 0; c < ideal.length; c++) {
+                        double got = gotOut[n * ideal.length + c];
+                        // Weights round independently, unless they are equal.
+                        double slack = fp8 ? FP8_WEIGHT * (2.5 * exact.spread()[c] + Math.abs(exact.out()[c])) : 0;
+                        outs.add(exact.out()[c], plain.out()[c], got, slack);
+                        squaredError += (got - ideal[c]) * (got - ideal[c]);
+                        squaredResult += ideal[c] * ideal[c];
                     }
                 }
             }
@@ -70,7 +92,8 @@ public record Accuracy(double error, double allowed, double lseError, double lse
                 outs.got,
                 2 * outs.plain + rounding * outs.largest,
                 logs.got,
-                2 * logs.plain + F32_TOLERANCE * Math.max(1, logs.largest));
+                2 * logs.plain + (fp8 ? FP8_SCORE : F32_TOLERANCE) * Math.max(1, logs.largest),
+                squaredError == 0 ? 0 : Math.sqrt(squaredError / squaredResult));
     }
 
     private static int[] spread(int count, int most) {
@@ -87,8 +110,8 @@ public record Accuracy(double error, double allowed, double lseError, double lse
         double plain;
         double largest;
 
-        void add(double exact, double plainValue, double gotValue) {
-            got = Math.max(got, gotValue == exact ? 0 : Math.abs(gotValue - exact));
+        void add(double exact, double plainValue, double gotValue, double slack) {
+            got = Math.max(got, gotValue == exact ? 0 : Math.abs(gotValue - exact) - slack);
             if (Double.isFinite(exact) && Double.isFinite(plainValue)) {
                 plain = Math.max(plain, Math.abs(plainValue - exact));
             }

@@ -104,6 +104,11 @@ public final class CaseMaker {
         return this;
     }
 
+    public CaseMaker options(Map<String, String> more) {
+        options.putAll(more);
+        return this;
+    }
+
     public CaseMaker causal() {
         return option("causal", true);
     }

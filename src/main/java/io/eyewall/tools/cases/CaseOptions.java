@@ -2,6 +2,8 @@ package io.eyewall.tools.cases;
 
 import static io.eyewall.internal.Checks.require;
 
+import io.eyewall.internal.memory.Coding;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
@@ -28,7 +30,8 @@ public record CaseOptions(Map<String, String> values) {
             "layout",
             "value-dim",
             "fp8",
-            "kv-format");
+            "kv-format",
+            "fp4-scales");
 
     private static final Pattern NUMBER = Pattern.compile("[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?");
     private static final Pattern WINDOW = Pattern.compile("[(\\[]?\\s*(-?\\d{1,18})\\s*,\\s*(-?\\d{1,18})\\s*[)\\]]?");
@@ -86,6 +89,32 @@ public record CaseOptions(Map<String, String> values) {
         IntUnaryOperator side =
                 group -> Math.clamp(Long.parseLong(sides.group(group)), Integer.MIN_VALUE, Integer.MAX_VALUE);
         return new Window(side.applyAsInt(1), side.applyAsInt(2));
+    }
+
+    /** What the options {@code fp8} and {@code kv-format} ask for. */
+    public Coding coding() {
+        String format = values.get("kv-format");
+        if (format == null) {
+            return flag("fp8") ? Coding.FP8_BLOCKS : Coding.NONE;
+        }
+        require(
+                format.equalsIgnoreCase("fp8") || format.equalsIgnoreCase("fp4"),
+                "kv-format must be fp8 or fp4, not '%s'",
+                format);
+        require(!flag("fp8"), "fp8 cannot be combined with kv-format");
+        return Coding.valueOf(format.toUpperCase(Locale.ROOT));
+    }
+
+    /** The scales of keys and values for {@code kv-format} fp4, if they are given. */
+    public Optional<Fp4Scales> fp4Scales() {
+        return Optional.ofNullable(values.get("fp4-scales")).map(value -> {
+            String[] both = value.split("\\s*,\\s*", -1);
+            require(
+                    both.length == 2 && Arrays.stream(both).allMatch(NUMBER.asMatchPredicate()),
+                    "fp4-scales must be 'keys,values', not '%s'",
+                    value);
+            return new Fp4Scales(Float.parseFloat(both[0]), Float.parseFloat(both[1]));
+        });
     }
 
     /** Whether dense tensors are {@code [B, H, S, D]}. */

@@ -4,6 +4,7 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.Attention;
 import io.eyewall.Batch;
+import io.eyewall.CacheFormat;
 import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.Plan;
@@ -33,10 +34,11 @@ public final class LoadedCase implements AutoCloseable {
         refuseWhatIsAbsent();
         try {
             batch = readBatch();
-            attention = withTensors(readOptions(source.options()));
+            Attention plain = withTensors(readOptions(source.options()));
             q = input("q");
             k = input("k");
             v = source.options().integer("value-dim").map(this::leadingChannels).orElseGet(() -> input("v"));
+            attention = quantising(plain);
         } catch (RuntimeException e) {
             close();
             throw e;
@@ -81,8 +83,6 @@ public final class LoadedCase implements AutoCloseable {
         String absent = "%s is not supported: no engine has %s";
         require(!source.has("indices"), absent, "indices", "sparse top-k attention");
         require(!source.has("dout"), absent, "dout", "a backward pass");
-        require(!source.options().flag("fp8"), absent, "fp8", "FP8 attention");
-        require(!source.options().values().containsKey("kv-format"), absent, "kv-format", "quantised caches");
     }
 
     private static Attention readOptions(CaseOptions options) {
@@ -95,6 +95,19 @@ public final class LoadedCase implements AutoCloseable {
         attention = options.flag("batch-invariant") ? attention.batchInvariant() : attention;
         var _ = options.flag("deterministic"); // only checked: the forward pass always is
         return options.flag("cascade") ? attention.cascade() : attention;
+    }
+
+    private Attention quantising(Attention plain) {
+        return switch (source.options().coding()) {
+            case NONE -> plain;
+            case FP8_BLOCKS, FP8_TILES -> plain.fp8();
+            case FP8 -> plain.storedAs(CacheFormat.FP8);
+            case FP4 -> {
+                plain.plan(q, k, v, batch).close(); // refuses a bad case before its values are read
+                Fp4Scales scales = Fp4Scales.of(source);
+                yield plain.storedAsFp4(scales.keys(), scales.values());
+            }
+        };
     }
 
     private Attention withTensors(Attention plain) {

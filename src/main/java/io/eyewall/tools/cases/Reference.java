@@ -1,7 +1,5 @@
 package io.eyewall.tools.cases;
 
-import io.eyewall.DType;
-import io.eyewall.internal.memory.Elements;
 import java.util.Arrays;
 import java.util.function.DoubleUnaryOperator;
 
@@ -9,21 +7,32 @@ import java.util.function.DoubleUnaryOperator;
 public final class Reference {
     private final Case source;
     private final CaseLayout layout;
-    private final HostArray values;
+    private final Channels inputs;
     private final int dim;
-    private final int valueDim;
+    final int valueDim;
     private final boolean causal;
     private final CaseOptions.Window window;
     private final double scale;
     private final double softcap;
 
+    /** {@code spread} is the root of the sum of squares of each output's terms. */
     @SuppressWarnings("ArrayRecordComponent") // a result to read, never compared
-    public record Row(double[] out, double lse) {}
+    public record Row(double[] out, double lse, double[] spread) {}
 
+    /** Of the case's inputs as they are, whatever it says about quantising them. */
     public Reference(Case source) {
+        this(source, false);
+    }
+
+    /** Of its inputs as they are after any quantising. */
+    public static Reference quantised(Case source) {
+        return new Reference(source, true);
+    }
+
+    private Reference(Case source, boolean quantise) {
         this.source = source;
         layout = new CaseLayout(source);
-        values = source.get(source.has("v") ? "v" : "k");
+        HostArray values = source.get(source.has("v") ? "v" : "k");
         dim = source.get("k").shape().getLast().intValue();
         valueDim = source.options()
                 .integer("value-dim")
@@ -32,6 +41,8 @@ public final class Reference {
         window = source.options().window();
         scale = source.options().number("scale").orElse(1 / Math.sqrt(dim));
         softcap = source.options().number("softcap").orElse(0.0);
+        Channels plain = Channels.of(source, valueDim);
+        inputs = (quantise ? QuantisedChannels.of(source, plain, this) : plain).remembering();
     }
 
     public long position(int b, int query) {
@@ -48,15 +59,24 @@ public final class Reference {
         return right < 0 ? layout.keys(b) : Math.clamp(position + right + 1, 0, layout.keys(b));
     }
 
+    /** The keys that some query of a sequence sees. */
+    public Seen seen(int b) {
+        return layout.queries(b) == 0
+                ? new Seen(0, 0)
+                : new Seen(keyBegin(b, position(b, 0)), keyEnd(b, position(b, layout.queries(b) - 1)));
+    }
+
+    public record Seen(int begin, int end) {}
+
     /** {@code round} is applied wherever plain attention would store a result: the identity for float64. */
     public Row row(int b, int head, int query, DoubleUnaryOperator round) {
         int kvHead = head / (layout.heads() / layout.kvHeads());
         long position = position(b, query);
         int begin = keyBegin(b, position);
-        double[] q = channels(source.get("q"), layout.queryRow(b, query, head), dim);
+        double[] q = inputs.get(Channels.Input.Q, b, query, head);
         double[] scores = new double[Math.max(0, keyEnd(b, position) - begin)];
         Arrays.setAll(scores, i -> {
-            double[] k = channels(source.get("k"), layout.keyRow(b, begin + i, kvHead), dim);
+            double[] k = inputs.get(Channels.Input.K, b, begin + i, kvHead);
             double product = 0;
             for (int c = 0; c < dim; c++) {
                 product += q[c] * k[c];
@@ -68,18 +88,23 @@ public final class Reference {
         double max = Arrays.stream(scores).reduce(sink, Math::max);
         double[] out = new double[valueDim];
         if (max == Double.NEGATIVE_INFINITY) {
-            return new Row(out, max);
+            return new Row(out, max, out);
         }
         double lse =
                 max + Math.log(Arrays.stream(scores).map(x -> Math.exp(x - max)).sum() + Math.exp(sink - max));
+        double[] squares = new double[valueDim];
         for (int i = 0; i < scores.length; i++) {
             double weight = round.applyAsDouble(Math.exp(scores[i] - lse));
-            double[] v = channels(values, layout.keyRow(b, begin + i, kvHead), valueDim);
+            double[] v = inputs.get(Channels.Input.V, b, begin + i, kvHead);
             for (int c = 0; c < valueDim; c++) {
                 out[c] += weight * v[c];
+                squares[c] += weight * v[c] * weight * v[c];
             }
         }
-        return new Row(Arrays.stream(out).map(round).toArray(), lse);
+        return new Row(
+                Arrays.stream(out).map(round).toArray(),
+                lse,
+                Arrays.stream(squares).map(Math::sqrt).toArray());
     }
 
     private double score(double scaled, int b, int head, int position, int query, int key) {
@@ -96,15 +121,5 @@ public final class Reference {
         return source.has("mask") && source.get("mask").broadcast(b, head, query, key) == 0
                 ? Double.NEGATIVE_INFINITY
                 : x;
-    }
-
-    private static double[] channels(HostArray array, long row, int count) {
-        DType dtype = DType.valueOf(array.type());
-        long first = row * array.shape().getLast();
-        double[] channels = new double[count];
-        for (int c = 0; c < count; c++) {
-            channels[c] = Elements.get(array.data(), dtype, (first + c) * dtype.bytes());
-        }
-        return channels;
     }
 }

@@ -4,6 +4,7 @@ import static io.eyewall.tools.check.Expectations.expect;
 import static io.eyewall.tools.check.Expectations.expectRefusal;
 
 import io.eyewall.Attention;
+import io.eyewall.CacheFormat;
 import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.KvCache;
@@ -34,6 +35,8 @@ final class CacheChecks {
                 random("pages of 16", new Settings(DType.BF16, 24, 16, -1, 0, false)),
                 random("pages of 3, partial rotary halves", new Settings(DType.F32, 90, 3, -1, 20, false)),
                 random("a window, interleaved rotary", new Settings(DType.F16, 20, 8, 21, 64, true)),
+                random("FP8, rotary", new Settings(DType.F16, 24, 16, -1, 64, false, CacheFormat.FP8)),
+                random("FP4, pages of 3, a window", new Settings(DType.BF16, 60, 3, 21, 0, false, CacheFormat.FP4)),
                 new Check("cache: running out of pages changes nothing", Tensors.with(CacheChecks::outOfPages)),
                 new Check("cache: a window keeps a long sequence in a few pages", Tensors.with(CacheChecks::window)),
                 new Check(

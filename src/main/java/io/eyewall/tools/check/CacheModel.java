@@ -3,6 +3,7 @@ package io.eyewall.tools.check;
 import static io.eyewall.tools.check.Expectations.expect;
 
 import io.eyewall.Attention;
+import io.eyewall.CacheFormat;
 import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.KvCache;
@@ -32,6 +33,8 @@ final class CacheModel implements AutoCloseable {
     static final int KV_HEADS = 2;
     static final int SIZE = 64;
 
+    private static final double[][] FP4_SCALES = {{0.01, 3}, {1, 0.07}};
+
     final KvCache cache;
     final List<Request> requests = new ArrayList<>();
 
@@ -39,7 +42,12 @@ final class CacheModel implements AutoCloseable {
     private final Settings settings;
 
     /** {@code rotated} channels get a rotary embedding with base {@link #BASE}. */
-    record Settings(DType dtype, int pages, int pageSize, int window, int rotated, boolean interleaved) {
+    record Settings(
+            DType dtype, int pages, int pageSize, int window, int rotated, boolean interleaved, CacheFormat format) {
+        Settings(DType dtype, int pages, int pageSize, int window, int rotated, boolean interleaved) {
+            this(dtype, pages, pageSize, window, rotated, interleaved, CacheFormat.PLAIN);
+        }
+
         static final double BASE = 10_000;
     }
 
@@ -51,11 +59,15 @@ final class CacheModel implements AutoCloseable {
         this.settings = settings;
         KvCache.Builder builder = KvCache.builder(device)
                 .dtype(settings.dtype)
+                .format(settings.format)
                 .layers(LAYERS)
                 .heads(HEADS, KV_HEADS, SIZE)
                 .pages(settings.pages, settings.pageSize)
                 .window(settings.window)
                 .maxStepTokens(200);
+        if (settings.format == CacheFormat.FP4) {
+            builder.fp4Scales(FP4_SCALES[0], FP4_SCALES[1]);
+        }
         if (settings.rotated > 0) {
             builder.rotary(
                     settings.interleaved
@@ -116,7 +128,9 @@ final class CacheModel implements AutoCloseable {
             Tensor q = projection.slice(1, 0, HEADS);
             Tensor k = projection.slice(1, HEADS, HEADS + KV_HEADS);
             Tensor v = projection.slice(1, HEADS + KV_HEADS, HEADS + 2 * KV_HEADS);
-            float[] keys = rotated(k.toFloatArray(), positions);
+            float[] keys = settings.format == CacheFormat.PLAIN
+                    ? rotated(k.toFloatArray(), positions)
+                    : rotatedOnDevice(step, k, tensors);
             float[] values = v.toFloatArray();
             for (int t = 0, width = KV_HEADS * SIZE; t < positions.length; t++) {
                 fresh.get(t).add(Arrays.copyOfRange(keys, t * width, (t + 1) * width));
@@ -177,6 +191,16 @@ final class CacheModel implements AutoCloseable {
         }
     }
 
+    /** A last bit's difference in a rotated key could change its code, so the model takes the device's. */
+    private float[] rotatedOnDevice(Step step, Tensor k, Tensors tensors) {
+        Tensor asQueries = tensors.zeros(settings.dtype, step.tokens(), HEADS, SIZE);
+        asQueries.slice(1, 0, KV_HEADS).copyFrom(k.toFloatArray());
+        if (settings.rotated > 0) {
+            step.rotate(asQueries);
+        }
+        return asQueries.slice(1, 0, KV_HEADS).toFloatArray();
+    }
+
     private float[] rotated(float[] rows, int[] positions) {
         float[] result = rows.clone();
         for (int at = 0; at < rows.length; at += SIZE) {
@@ -215,6 +239,11 @@ final class CacheModel implements AutoCloseable {
             }
             arrays.put(which == 0 ? "k" : "v", array);
         }
-        return new Case(arrays, new CaseOptions(Map.of("causal", "true", "window", settings.window + ",0")), null);
+        Map<String, String> options = new HashMap<>(Map.of("causal", "true", "window", settings.window + ",0"));
+        if (settings.format != CacheFormat.PLAIN) {
+            options.put("kv-format", settings.format.name());
+            options.put("fp4-scales", FP4_SCALES[0][layer] + "," + FP4_SCALES[1][layer]);
+        }
+        return new Case(arrays, new CaseOptions(options), null);
     }
 }

@@ -22,6 +22,8 @@ public final class Conformance {
                         CacheChecks.all(),
                         StreamChecks.all(),
                         VariantChecks.all(),
+                        FormatChecks.all(),
+                        Fp8Checks.all(),
                         RandomChecks.all(),
                         RefusalChecks.all(),
                         LargeChecks.all())

@@ -11,6 +11,7 @@ import java.util.stream.IntStream;
 /** Seeded random combinations of everything. */
 final class RandomChecks {
     private static final int SEEDS = 24;
+    private static final int QUANTISED_SEEDS = 9;
     private static final int[][] SIZES = {
         {64, 64}, {64, 64}, {128, 128}, {128, 128}, {256, 256}, {192, 128}, {72, 72}, {7, 13}
     };
@@ -18,8 +19,17 @@ final class RandomChecks {
     private RandomChecks() {}
 
     static List<Check> all() {
-        return IntStream.range(0, SEEDS)
-                .mapToObj(seed -> Check.of("random: seed " + seed, combination(new SplittableRandom(seed))))
+        return IntStream.range(0, SEEDS + QUANTISED_SEEDS)
+                .mapToObj(seed -> {
+                    CaseMaker maker = combination(new SplittableRandom(seed));
+                    return Check.of(
+                            "random: seed " + seed,
+                            seed < SEEDS
+                                    ? maker
+                                    : seed % 3 == 0
+                                            ? maker.option("fp8", true)
+                                            : maker.option("kv-format", seed % 3 == 1 ? "fp8" : "fp4"));
+                })
                 .toList();
     }
 

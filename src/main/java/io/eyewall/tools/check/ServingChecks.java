@@ -84,7 +84,7 @@ final class ServingChecks {
     }
 
     /** A prefill chunk, single tokens, a speculative group, and sequences with no queries or no keys. */
-    private static CaseMaker mixed() {
+    static CaseMaker mixed() {
         return new CaseMaker().heads(4, 2, 64).queries(150, 1, 0, 5, 1, 3, 20).keys(290, 513, 40, 131, 1, 0, 20);
     }
 

@@ -80,9 +80,9 @@ final class BenchCommand extends Subcommand {
                 .put("java", Runtime.version().toString());
         ArrayNode rows = document.putArray("rows");
         int width = specs.stream().mapToInt(spec -> spec.text().length()).max().orElseThrow();
-        String format = "%-" + width + "s %10s %10s %9s %8s %9s%n";
+        String format = "%-" + width + "s %10s %10s %9s %8s %10s %12s%n";
         out().println(device + ", profile " + device.profile());
-        out().printf(format, "case", "ms", "wall ms", "TFLOP/s", "KV GB/s", "error");
+        out().printf(format, "case", "ms", "wall ms", "TFLOP/s", "KV GB/s", "RMS error", "quantise ms");
         int status = 0;
         for (Spec spec : specs) {
             try {
@@ -98,7 +98,10 @@ final class BenchCommand extends Subcommand {
                                             ? number("%.3f", m.teraflops().getAsDouble())
                                             : "-",
                                     number("%.1f", m.gigabytesPerSecond()),
-                                    number("%.1e", m.accuracy().error()));
+                                    number("%.1e", m.accuracy().loss()),
+                                    m.quantiseMillis().isPresent()
+                                            ? number("%.4f", m.quantiseMillis().getAsDouble())
+                                            : "-");
                 } else {
                     complain(spec.text() + ": wrong result, so no time: " + m.accuracy());
                     status = Math.max(status, Main.WRONG_RESULT);
@@ -124,11 +127,13 @@ final class BenchCommand extends Subcommand {
                     .put("wall_ms", m.wallMillis())
                     .put("kv_gb_per_s", m.gigabytesPerSecond());
             m.teraflops().ifPresent(rate -> row.put("tflops", rate));
+            m.quantiseMillis().ifPresent(millis -> row.put("quantise_ms", millis));
         } else {
             row.putNull("median_ms");
         }
         return row.put("max_error", m.accuracy().error())
                 .put("allowed_error", m.accuracy().allowed())
+                .put("relative_rms_error", m.accuracy().loss())
                 .put("plan_ms", m.planMillis())
                 .put("plan", m.plan());
     }

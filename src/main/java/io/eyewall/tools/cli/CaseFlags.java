@@ -36,14 +36,23 @@ final class CaseFlags {
         given.put("cascade", String.valueOf(value));
     }
 
-    @Option(names = "--fp8", arity = "0..1", paramLabel = "BOOL", hidden = true)
+    @Option(
+            names = "--fp8",
+            arity = "0..1",
+            paramLabel = "BOOL",
+            description = "Quantise q, k and v with block scales, and compute in FP8.")
     void fp8(boolean value) {
         given.put("fp8", String.valueOf(value));
     }
 
-    @Option(names = "--kv-format", hidden = true)
+    @Option(names = "--kv-format", paramLabel = "fp8|fp4", description = "Store k and v in this cache format first.")
     void kvFormat(String value) {
         given.put("kv-format", value);
+    }
+
+    @Option(names = "--fp4-scales", paramLabel = "K,V", description = "The FP4 scales. Default: fitted to k and v.")
+    void fp4Scales(String value) {
+        given.put("fp4-scales", value);
     }
 
     @Option(names = "--scale", paramLabel = "X", description = "The factor on q.k. Default: 1/sqrt(D).")

@@ -79,7 +79,7 @@ final class RunCommand extends Subcommand {
     }
 
     private void run(Device device, Path file, Map<String, String> overrides, Path target) throws IOException {
-        try (Arena arena = Arena.ofConfined()) {
+        try (Arena arena = Arena.ofShared()) {
             Case stored = Safetensors.read(file, arena);
             Case source = new Case(stored.tensors(), stored.options().overriddenBy(overrides), null);
             try (LoadedCase loaded = new LoadedCase(device, source);

@@ -30,7 +30,7 @@ class KernelAssemblyTest {
         String ptxas = System.getenv("PTXAS");
         assumeTrue(ptxas != null, "PTXAS does not name an assembler, so no PTX was assembled");
         return SHARED_KIB.keySet().stream().map(Target::new).flatMap(target -> {
-            String architecture = target.hasWarpgroups() ? target.name() : "sm_" + target.capability();
+            String architecture = target.hasWarpgroups() ? target.name(false) : "sm_" + target.capability();
             // Started together and awaited one by one, so that all cores assemble.
             return KernelCatalogue.of(target).stream()
                     .map(entry -> {

@@ -1,6 +1,8 @@
 package io.eyewall.internal.cuda;
 
 import io.eyewall.DType;
+import io.eyewall.internal.memory.Codes;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Phase;
@@ -15,10 +17,11 @@ import io.eyewall.internal.score.Expression;
 import io.eyewall.internal.score.Op;
 import io.eyewall.internal.score.ScoreSteps;
 import io.eyewall.internal.score.Type;
+import io.eyewall.kernels.ptx.ConvertElements;
+import io.eyewall.kernels.ptx.EncodeRows;
 import io.eyewall.kernels.ptx.MoveRows;
 import io.eyewall.kernels.ptx.PairMerge;
 import io.eyewall.kernels.ptx.SplitMerge;
-import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.lang.foreign.MemorySegment;
@@ -45,15 +48,23 @@ final class KernelCatalogue {
         problems(target).forEach((name, problem) -> {
             for (Phase phase : Phase.values()) {
                 KernelChoice choice = KernelChoice.of(problem, phase, profile, target);
-                entries.add(new Entry(
-                        name + "-" + choice.family() + "-" + phase,
-                        () -> choice.emit(Variant.of(problem, choice.tile()), target)));
+                entries.add(new Entry(name + "-" + choice.family() + "-" + phase, () -> choice.emit(target)));
             }
         });
         for (DType dtype : List.of(DType.BF16, DType.F16, DType.F32)) {
             entries.add(new Entry("split-merge-" + dtype, () -> SplitMerge.emit(dtype, 128, target)));
             entries.add(new Entry("pair-merge-" + dtype, () -> PairMerge.emit(dtype, target)));
             entries.add(new Entry("move-" + dtype, () -> MoveRows.emit(dtype, target)));
+        }
+        for (DType small : List.of(DType.E4M3, DType.E5M2, DType.E2M1)) {
+            entries.add(new Entry("convert-to-" + small, () -> ConvertElements.emit(DType.F16, small, target)));
+            entries.add(new Entry("convert-from-" + small, () -> ConvertElements.emit(small, DType.BF16, target)));
+        }
+        for (EncodeRows.Form form : encodings(target)) {
+            entries.add(new Entry(
+                    "encode-%s-%s-d%d-%b"
+                            .formatted(form.source(), form.codes().coding(), form.dim(), form.transposed()),
+                    () -> EncodeRows.emit(form, target)));
         }
         return entries;
     }
@@ -79,12 +90,46 @@ final class KernelCatalogue {
             }
         }
         Scoring plain = new Scoring(1, 0, false, false, ALL, ScoreSteps.NONE);
+        Scoring stepped = new Scoring(1, 30, true, true, CAUSAL, ScoreSteps.NONE);
+        for (int size : List.of(64, 128, 256)) {
+            Heads heads = new Heads(DType.BF16, 1, 1, size, size);
+
+            problems.put("d" + size + "-fp8", inFp8(heads, plain, target));
+            problems.put("d" + size + "-fp4-cache", problem(heads.storedAs(Coding.FP4), 16, stepped));
+            if (target.hasWarpgroups() || size == 128) {
+                problems.put("d" + size + "-fp8-softcap-alibi", inFp8(heads, stepped, target));
+                problems.put(
+                        "d" + size + "-fp8-programs",
+                        inFp8(heads, new Scoring(1, 0, false, false, ALL, biasAndMask()), target));
+                problems.put(
+                        "d" + size + "-fp8-cache",
+                        problem(new Heads(DType.F16, 1, 1, size, size, Coding.FP8), 3, plain));
+            }
+        }
+        problems.put("d512-fp8", problem(new Heads(DType.F32, 1, 1, 512, 512, Coding.FP8_BLOCKS), Coding.BLOCK, plain));
+        problems.put("d128-f32-fp4-cache", problem(new Heads(DType.F32, 1, 1, 128, 128, Coding.FP4), 16, plain));
         problems.put("d128-pages-of-19", problem(new Heads(DType.BF16, 1, 1, 128, 128), 19, plain));
         problems.put("d128-f32", problem(new Heads(DType.F32, 1, 1, 128, 128), 0, plain));
         problems.put(
                 "d512-programs",
                 problem(new Heads(DType.F16, 1, 1, 512, 512), 3, new Scoring(1, 5, true, true, ALL, biasAndMask())));
         return problems;
+    }
+
+    private static List<EncodeRows.Form> encodings(Target target) {
+        Coding blocks = target.hasWarpgroups() ? Coding.FP8_TILES : Coding.FP8_BLOCKS;
+        return List.of(
+                new EncodeRows.Form(DType.BF16, 256, true, new Codes(blocks, 512, 1, 128), false),
+                new EncodeRows.Form(DType.BF16, 128, true, new Codes(blocks, 512, 1, 1), target.hasWarpgroups()),
+                new EncodeRows.Form(DType.E4M3, 72, false, new Codes(blocks, 512, 1, 1), false),
+                new EncodeRows.Form(DType.F32, 512, true, new Codes(Coding.FP8, 512, 1, 1), false),
+                new EncodeRows.Form(DType.F16, 128, true, new Codes(Coding.FP4, 512, 1, 1), false));
+    }
+
+    private static Problem inFp8(Heads heads, Scoring scoring, Target target) {
+        Coding coding = KernelChoice.fp8Coding(
+                problem(heads, 0, scoring), Profile.load(CudaProvider.profileFor(target)), target);
+        return problem(heads.storedAs(coding), Coding.BLOCK, scoring);
     }
 
     private static Problem problem(Heads heads, int pageSize, Scoring scoring) {

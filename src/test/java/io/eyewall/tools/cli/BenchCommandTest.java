@@ -40,7 +40,7 @@ class BenchCommandTest {
             prefill:h=3,hkv=2           | multiple of the 2 KV heads
             prefill:dtype=int8          | dtype must be
             prefill:b=99999,s=99999999  | too large
-            prefill:s=8,fp8=true        | fp8 is not supported
+            prefill:s=8,kv-format=int4  | must be fp8 or fp4
             """)
     void refusesABadSpec(String spec, String complaint) {
         Invocation run = Invocation.of("bench", "--device", "cpu", "--case", spec);

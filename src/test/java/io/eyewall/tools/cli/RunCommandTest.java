@@ -107,8 +107,8 @@ class RunCommandTest {
 
     @ParameterizedTest
     @CsvSource({
-        "fp8,true",
-        "kv-format,fp4",
+        "fp8,e4m3",
+        "kv-format,int4",
         "causal,yes",
         "window,3",
         "splits,1.5",

@@ -10,10 +10,10 @@ import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Scoring;
 import io.eyewall.kernels.tornado.DecodeTask;
-import io.eyewall.kernels.tornado.Floats;
 import io.eyewall.kernels.tornado.MergeTask;
 import io.eyewall.kernels.tornado.PrefillTask;
 import io.eyewall.kernels.tornado.Settings;
+import io.eyewall.kernels.tornado.SmallFloats;
 import java.lang.foreign.MemorySegment;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -48,8 +48,8 @@ final class AttentionStage implements Stage {
     AttentionStage(Accelerator accelerator, Shape shape, Room room) {
         this.shape = shape;
         this.room = room;
-        q = new LongArray(accelerator.checkedLength(shape.keyWords(room.queryRows()), Long.BYTES));
-        out = new LongArray(accelerator.checkedLength(shape.valueWords(room.queryRows()), Long.BYTES));
+        q = new LongArray(accelerator.checkedLength(shape.queryWords(room.queryRows()), Long.BYTES));
+        out = new LongArray(accelerator.checkedLength(shape.outWords(room.queryRows()), Long.BYTES));
         lse = new FloatArray(accelerator.checkedLength(room.queryRows(), Float.BYTES));
         partials = new FloatArray(accelerator.checkedLength(room.workspaceFloats(), Float.BYTES));
         table = new IntArray(accelerator.checkedLength(room.tableWords(), Integer.BYTES));
@@ -57,7 +57,7 @@ final class AttentionStage implements Stage {
         reals = new FloatArray(ints.getSize());
         prefillGrid = Stage.newGrid(shape.prefill().threads());
         decodeGrid = Stage.newGrid(shape.decode().threads());
-        Floats.fillTables(reals, shape.format());
+        SmallFloats.fillTables(reals, shape.format());
         reals.set(Settings.MINUS_INFINITY, Float.NEGATIVE_INFINITY);
     }
 
@@ -82,6 +82,8 @@ final class AttentionStage implements Stage {
                     ints,
                     reals,
                     shape.format(),
+                    shape.queryFormat(),
+                    shape.keyFormat(),
                     shape.quads(),
                     shape.valueQuads(),
                     prefill.rows(),
@@ -102,6 +104,8 @@ final class AttentionStage implements Stage {
                         ints,
                         reals,
                         shape.format(),
+                        shape.queryFormat(),
+                        shape.keyFormat(),
                         shape.quads(),
                         shape.valueQuads(),
                         decode.rows(),
@@ -159,6 +163,8 @@ final class AttentionStage implements Stage {
                 scoring.softcap() > 0 || scoring.alibi() || !scoring.steps().isEmpty() ? 1 : 0);
         reals.set(Settings.SCALE, scoring.scale());
         reals.set(Settings.SOFTCAP, scoring.softcap());
+        reals.set(Settings.KEY_UNIT, operands.k().unit());
+        reals.set(Settings.VALUE_UNIT, operands.v().unit());
         for (int head = 0; head < heads.query(); head++) {
             reals.set(Settings.PER_HEAD + 2 * head, perHead(operands.slopes(), head, 0));
             reals.set(Settings.PER_HEAD + 2 * head + 1, perHead(operands.sinks(), head, Float.NEGATIVE_INFINITY));

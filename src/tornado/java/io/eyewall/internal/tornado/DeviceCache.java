@@ -1,9 +1,12 @@
 package io.eyewall.internal.tornado;
 
+import static java.util.Objects.requireNonNull;
+
 import io.eyewall.internal.engine.CacheShape;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
 import io.eyewall.internal.engine.Rotation;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.plan.Schedule;
@@ -16,6 +19,9 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -31,12 +37,15 @@ final class DeviceCache extends Storage {
     private final Shape shape;
     private final CacheShape cache;
     private final List<AttentionStage> attentions = new ArrayList<>();
-    private final List<MoveStage> appends = new ArrayList<>();
+
+    /** By the most tokens that each takes. */
+    private final NavigableMap<Integer, Stage> appends = new TreeMap<>();
+
     private final MoveStage copy;
     private final KeyPlan plan;
 
     DeviceCache(Accelerator accelerator, Shape shape, CacheShape cache) {
-        super(cache.keyBytes() + cache.valueBytes());
+        super(cache.bytes());
         this.accelerator = accelerator;
         this.shape = shape;
         this.cache = cache;
@@ -44,7 +53,11 @@ final class DeviceCache extends Storage {
             int most = (int) Math.min(tokens, cache.maxTokens());
             attentions.add(new AttentionStage(accelerator, shape, roomFor(most, false)));
             attentions.add(new AttentionStage(accelerator, shape, roomFor(most, true)));
-            appends.add(new MoveStage(accelerator, shape, cache, most, true));
+            appends.put(
+                    most,
+                    shape.coding() == Coding.NONE
+                            ? new MoveStage(accelerator, shape, cache, most, true)
+                            : encoding(most));
         }
         copy = new MoveStage(accelerator, shape, cache, COPIES_AT_ONCE, false);
         long rows = (long) cache.layers()
@@ -55,7 +68,7 @@ final class DeviceCache extends Storage {
                 accelerator,
                 shape.keyWords(rows),
                 shape.valueWords(rows),
-                Stream.of(attentions, appends, List.of(copy))
+                Stream.of(attentions, List.copyOf(appends.values()), List.of(copy))
                         .<Stage>flatMap(List::stream)
                         .toList());
         try {
@@ -64,6 +77,16 @@ final class DeviceCache extends Storage {
             plan.close();
             throw e;
         }
+    }
+
+    private EncodeStage encoding(int tokens) {
+        int heads = cache.heads().kv();
+        return new EncodeStage(
+                accelerator,
+                IntStream.of(shape.quads(), shape.valueQuads())
+                        .mapToObj(quads -> new EncodeStage.Form(
+                                shape.format(), quads, shape.keyFormat(), (long) tokens * heads, tokens, heads))
+                        .toList());
     }
 
     /** The planner adds at most three waves of items by splitting, unless the caller forces more. */
@@ -94,9 +117,7 @@ final class DeviceCache extends Storage {
                 .filter(each -> each.room.holds(needed))
                 .min(Comparator.comparingLong(AttentionStage::bytes))
                 .orElseGet(() -> grow(needed));
-        int head = cache.pageSize();
-        int page = head * cache.heads().kv();
-        stage.prepare(schedule, table, operands, new KeyPlan.Strides(firstPage(operands.k()) * page, page, 1, head));
+        stage.prepare(schedule, table, operands, strides(operands.k()));
         plan.run(stage);
         stage.collect(operands);
     }
@@ -112,11 +133,13 @@ final class DeviceCache extends Storage {
                 plan.run(copy);
             }
         } else {
-            MoveStage stage = appends.stream()
-                    .filter(each -> each.capacity >= tokens.size())
-                    .findFirst()
-                    .orElseThrow();
-            stage.prepare(moves, pairs, firstPage(pairs.getFirst().to()));
+            Stage stage = requireNonNull(appends.ceilingEntry(tokens.size())).getValue();
+            Rows keys = pairs.getFirst().to();
+            if (stage instanceof EncodeStage encode) {
+                encode.prepare(tokens, pairs, strides(keys));
+            } else {
+                ((MoveStage) stage).prepare(moves, pairs, firstPage(keys));
+            }
             plan.run(stage);
         }
     }
@@ -130,6 +153,11 @@ final class DeviceCache extends Storage {
         plan.add(stage);
         attentions.add(stage);
         return stage;
+    }
+
+    private KeyPlan.Strides strides(Rows layer) {
+        int page = cache.pageSize() * cache.heads().kv();
+        return new KeyPlan.Strides(firstPage(layer) * page, page, 1, cache.pageSize());
     }
 
     private static int firstPage(Rows keys) {

@@ -2,6 +2,7 @@ package io.eyewall.internal.tornado;
 
 import io.eyewall.DeviceException;
 import io.eyewall.OutOfDeviceMemoryException;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.kernels.tornado.CacheTasks;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -47,7 +48,12 @@ final class KeyPlan implements AutoCloseable {
     private long bytes;
 
     /** How K and V lie in their arrays, in head-sized rows. */
-    record Strides(int base, int outer, int row, int head) {}
+    record Strides(int base, int outer, int row, int head) {
+        /** As {@link Staging} lays them. */
+        static Strides packed(Rows rows) {
+            return new Strides(0, rows.rows() * rows.heads(), rows.heads(), 1);
+        }
+    }
 
     KeyPlan(Accelerator accelerator, long keyWords, long valueWords, List<? extends Stage> initial) {
         this.accelerator = accelerator;
@@ -61,6 +67,13 @@ final class KeyPlan implements AutoCloseable {
     /** Sends the host copies to the device. This must come first. */
     void upload() {
         run(upload);
+    }
+
+    /** Runs a stage on the host copies, and brings them back. */
+    void roundTrip(Stage stage) {
+        upload();
+        run(stage);
+        run(download);
     }
 
     /** A plan cannot gain a graph, so K and V move through the host to a new plan. */

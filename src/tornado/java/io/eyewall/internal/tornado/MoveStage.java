@@ -7,7 +7,7 @@ import io.eyewall.internal.engine.CacheShape;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
 import io.eyewall.kernels.tornado.CacheTasks;
-import io.eyewall.kernels.tornado.Floats;
+import io.eyewall.kernels.tornado.SmallFloats;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
@@ -33,7 +33,7 @@ final class MoveStage implements Stage {
     private final LongArray newKeys;
     private final LongArray newValues;
     private final IntArray moves;
-    private final FloatArray reals = new FloatArray(Floats.TABLES);
+    private final FloatArray reals = new FloatArray(SmallFloats.TABLES);
     private final WorkerGrid grid = Stage.newGrid(GROUP);
 
     MoveStage(Accelerator accelerator, Shape shape, CacheShape cache, int capacity, boolean appends) {
@@ -46,7 +46,7 @@ final class MoveStage implements Stage {
         newValues = new LongArray(accelerator.checkedLength(shape.valueWords(rows), Long.BYTES));
         moves = new IntArray(accelerator.checkedLength(
                 Moves.FREQUENCIES + Sizes.MAX_HEAD_SIZE + (long) capacity * Moves.MOVE_WORDS, Integer.BYTES));
-        Floats.fillTables(reals, shape.format());
+        SmallFloats.fillTables(reals, shape.format());
     }
 
     @Override
@@ -79,9 +79,8 @@ final class MoveStage implements Stage {
                     k,
                     v,
                     moves,
-                    shape.format(),
-                    shape.quads(),
-                    shape.valueQuads(),
+                    (int) shape.keyWords(1),
+                    (int) shape.valueWords(1),
                     heads,
                     cache.pageSize());
         }
@@ -106,8 +105,10 @@ final class MoveStage implements Stage {
             words[move + Moves.TO_OUTER] += firstPage;
         }
         MemorySegment.copy(words, 0, moves.getSegment(), JAVA_INT, 0, words.length);
-        Stage.resize(
-                grid, (long) wanted.tokens().size() * cache.heads().kv() * Math.max(shape.quads(), shape.valueQuads()));
+        long perRow = appends
+                ? Math.max(shape.quads(), shape.valueQuads())
+                : Math.max(shape.keyWords(1), shape.valueWords(1));
+        Stage.resize(grid, perRow * wanted.tokens().size() * cache.heads().kv());
         if (appends) {
             Staging.pack(pairs.get(0).from(), newKeys.getSegment());
             Staging.pack(pairs.get(1).from(), newValues.getSegment());

@@ -1,10 +1,10 @@
 package io.eyewall.internal.tornado;
 
-import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Codes;
 import io.eyewall.internal.memory.Rows;
 import java.lang.foreign.MemorySegment;
 
-/** Copies host tensors to and from TornadoVM's arrays, where rows are packed and padded with zeros to whole quads. */
+/** Copies host tensors to and from TornadoVM's arrays, where rows are packed as {@link Stored} says, and padded with zeros. */
 final class Staging {
     private Staging() {}
 
@@ -13,11 +13,15 @@ final class Staging {
     }
 
     static void pack(Rows from, MemorySegment to) {
-        transfer(from, to, paddedBytes(from), true);
+        int step = Formats.rowWords(from) * Long.BYTES;
+        if (step > from.rowBytes()) {
+            to.asSlice(0, count(from) * step).fill((byte) 0);
+        }
+        transfer(from, to, step, true);
     }
 
     static void unpack(MemorySegment from, Rows to) {
-        transfer(to, from, paddedBytes(to), false);
+        transfer(to, from, Formats.rowWords(to) * Long.BYTES, false);
     }
 
     /** For lse, which has one number a row and no padding. */
@@ -25,21 +29,27 @@ final class Staging {
         transfer(to, from, to.rowBytes(), false);
     }
 
-    private static int paddedBytes(Rows rows) {
-        return Sizes.roundUp(rows.dim(), 4) * rows.dtype().bytes();
+    private static void transfer(Rows rows, MemorySegment packed, int step, boolean packing) {
+        transfer(rows, 0, rows.rowBytes(), packed, step, packing);
+        Codes codes = rows.codes();
+        if (codes != null) {
+            transfer(
+                    rows,
+                    codes.scalesAt(),
+                    codes.coding().scaleBytes(rows.dim()),
+                    packed.asSlice(rows.rowBytes()),
+                    step,
+                    packing);
+        }
     }
 
-    private static void transfer(Rows rows, MemorySegment packed, int step, boolean packing) {
+    private static void transfer(Rows rows, int offset, int bytes, MemorySegment packed, int step, boolean packing) {
         MemorySegment strided = rows.storage().segment();
-        int bytes = rows.rowBytes();
-        if (packing && step > bytes) {
-            packed.asSlice(0, count(rows) * step).fill((byte) 0);
-        }
         long next = 0;
         for (int outer = 0; outer < rows.outer(); outer++) {
             for (int row = 0; row < rows.rows(); row++) {
                 for (int head = 0; head < rows.heads(); head++, next += step) {
-                    long at = rows.at(outer, row, head);
+                    long at = rows.at(outer, row, head) + offset;
                     MemorySegment.copy(
                             packing ? strided : packed,
                             packing ? at : next,

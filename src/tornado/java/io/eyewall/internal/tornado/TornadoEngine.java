@@ -11,6 +11,7 @@ import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Kernel;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Schedule;
@@ -26,18 +27,21 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Attention as TornadoVM task graphs. Tensors live in host memory and a cache on the device; what reads and writes only
- * host tensors, which is merging two results and rotating q, stays on the host. Calls return when the work is done.
+ * Attention as TornadoVM task graphs. Tensors live in host memory and a cache on the device; merging two results and
+ * the rotary embedding of host tensors stay on the host. Calls return when the work is done.
  */
 final class TornadoEngine implements Engine {
     private final Accelerator accelerator;
     private final Profile profile;
+    private final KeptPlans plans = new KeptPlans();
     private final HostCalls hostCalls;
+    private final HostConversions conversions;
 
     TornadoEngine(Accelerator accelerator, Profile profile) {
         this.accelerator = accelerator;
         this.profile = profile;
-        this.hostCalls = new HostCalls(accelerator);
+        this.hostCalls = new HostCalls(accelerator, plans);
+        this.conversions = new HostConversions(accelerator, plans);
     }
 
     @Override
@@ -98,10 +102,20 @@ final class TornadoEngine implements Engine {
         return Mover.of((moves, pairs) -> {
             if (pairs.getFirst().to().storage() instanceof DeviceCache cache) {
                 cache.move(moves, pairs);
+            } else if (pairs.getFirst().to().codes() != null) {
+                pairs.forEach(pair -> withHostCopies(() -> {
+                    conversions.encode(moves.tokens(), pair);
+                    return pair;
+                }));
             } else {
                 HostOperations.move(moves, pairs);
             }
         });
+    }
+
+    @Override
+    public void convert(View from, View to) {
+        conversions.convert(from, to);
     }
 
     @Override
@@ -134,7 +148,7 @@ final class TornadoEngine implements Engine {
 
     @Override
     public void close() {
-        hostCalls.close();
+        plans.close();
     }
 
     private Shape shape(Heads heads) {

@@ -1,0 +1,288 @@
+package io.eyewall.kernels.ptx;
+
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.DType;
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.memory.Codes;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Minifloat;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.kernels.ptx.emit.Arguments;
+import io.eyewall.kernels.ptx.emit.Arguments.FloatField;
+import io.eyewall.kernels.ptx.emit.Arguments.IntField;
+import io.eyewall.kernels.ptx.emit.Arguments.LongField;
+import io.eyewall.kernels.ptx.emit.Arguments.RowsField;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Minifloats;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import io.eyewall.kernels.ptx.tile.CodeOrder;
+import io.eyewall.kernels.ptx.tile.SharedTile;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * Quantises rows as {@link Moves} say. A block of threads takes one head of {@link Coding#BLOCK} moves, and a thread
+ * one row, so the Hadamard rotation never leaves its registers.
+ */
+public final class EncodeRows {
+    public static final Arguments LAYOUT = new Arguments();
+    public static final RowsField FROM = LAYOUT.newRows();
+    public static final RowsField TO = LAYOUT.newRows();
+
+    /** The caller's own, with E4M3 rows. */
+    public static final RowsField SCALES = LAYOUT.newRows();
+
+    public static final LongField TABLE = LAYOUT.newLong();
+    public static final IntField HEADS = LAYOUT.newInt();
+
+    /** One over the rows' unit. */
+    public static final FloatField FACTOR = LAYOUT.newFloat();
+
+    private static final int WARPS = Coding.BLOCK / Ptx.WARP;
+    private static final int LINE = SharedTile.ROW_BYTES;
+
+    private final Ptx ptx = new Ptx();
+    private final Form form;
+    private final Coding coding;
+    private final int channels;
+
+    /** The channels in registers at once. Wider rows are read twice: to be measured, and to be stored. */
+    private final int slice;
+
+    private final I32 head;
+    private final I64 move;
+    private final Pred writes;
+    private final boolean hasConversion;
+
+    /** Everything that the code depends on. {@code transposed} is for the values of {@link Coding#FP8_TILES}. */
+    public record Form(DType source, int dim, boolean vectorised, Codes codes, boolean transposed) {
+        public static Form of(Mover.Pair pair, boolean values) {
+            Codes codes = requireNonNull(pair.to().codes()).withUnit(1);
+            Rows from = pair.from();
+            return new Form(
+                    from.dtype(), from.dim(), from.isVectorised(), codes, values && codes.coding() == Coding.FP8_TILES);
+        }
+    }
+
+    private EncodeRows(Form form, Target target) {
+        this.hasConversion = target.hasWarpgroups();
+        this.form = form;
+        this.coding = form.codes.coding();
+        this.channels = Sizes.roundUp(form.dim, Coding.CHANNELS);
+        this.slice = Math.max(form.codes.hadamard(), 64);
+        I64 table = TABLE.get(ptx);
+        I32 count = table.loadInt((long) Moves.COUNT * Integer.BYTES);
+        I32 index = ptx.block().over(HEADS.get(ptx)).times(Coding.BLOCK).plus(ptx.thread());
+        head = ptx.block().modulo(HEADS.get(ptx));
+        move = table.plus(
+                table.loadInt((long) Moves.FIRST_MOVE * Integer.BYTES)
+                        .plus(index.min(count.plus(-1)).times(Moves.MOVE_WORDS)),
+                Integer.BYTES);
+        writes = index.lessThan(count).and(field(Moves.TO_OUTER).greaterThan(Moves.NOWHERE));
+    }
+
+    public static Source emit(Form form, Target target) {
+        EncodeRows kernel = new EncodeRows(form, target);
+        if (kernel.coding == Coding.FP4) {
+            kernel.slices().forEach(first -> kernel.storeFp4(first, kernel.load(first)));
+        } else {
+            kernel.encodeFp8();
+        }
+        return kernel.ptx.finish(target, LAYOUT, Coding.BLOCK, kernel.slice > 64 ? 1 : 3, WARPS * Float.BYTES);
+    }
+
+    private void encodeFp8() {
+        List<F32> firstSlice = load(0);
+        F32 inRow = largest(firstSlice);
+        for (int first = slice; first < channels; first += slice) {
+
+            inRow = inRow.maxOrNan(largest(load(first)));
+        }
+        F32 largest = coding == Coding.FP8 ? inRow : acrossBlock(inRow);
+        F32 scale;
+        UnaryOperator<F32> quotient;
+        if (form.source == DType.E4M3) {
+            F32 given = SCALES.at(
+                            ptx, field(Moves.SEQUENCE), field(Moves.POSITION).over(Coding.BLOCK), head)
+                    .load(DType.F32, 0);
+            F32 positive = given.abs().maxOrNan(ptx.constant(Coding.LEAST_SCALE));
+            F32 factor = ptx.f32("div.rn.f32", given, positive);
+            scale = largest.plus(positive).fma(ptx.constant(0f), positive);
+            quotient = x -> x.times(factor);
+        } else {
+            F32 least = largest.times(1f / 448).maxOrNan(ptx.constant(Coding.LEAST_SCALE));
+            scale = least.plus(least.times(32)).minus(least.times(32)); // as Coding.fp8Scale
+            quotient = dividingBy(scale);
+        }
+        ptx.when(writes, () -> {
+            boolean tiled = coding == Coding.FP8_TILES;
+            I64 target = target(tiled ? ptx.constant(0) : field(Moves.TO_ROW));
+            target.store(ptx.constant(!tiled).or(ptx.thread().is(0)), DType.F32, form.codes.scalesAt(), scale);
+            slices().forEach(first -> {
+                List<F32> values = channels > slice ? load(first) : firstSlice;
+                IntFunction<F32> scaled = c -> quotient.apply(values.get(c - first));
+                for (int c = first; c < first + values.size(); c += SharedTile.CHUNK_BYTES) {
+                    if (form.transposed) {
+                        storeColumns(target, c, scaled);
+                    } else {
+                        storeChunk(tiled ? swizzled(target, c) : target.at(c), c, scaled);
+                    }
+                }
+            });
+        });
+    }
+
+    private void storeFp4(int first, List<F32> values) {
+        I64 target = target(field(Moves.TO_ROW));
+        List<F32> scaled = new ArrayList<>();
+        for (int c = 0; c < values.size(); c += Coding.GROUP) {
+            List<F32> group = values.subList(c, c + Coding.GROUP);
+            F32 largest = largest(group);
+            F32 wanted = dividingBy(ptx.constant(Minifloat.E2M1.largest())).apply(largest); // NaN for an infinity
+            I32 code = Minifloats.encode(wanted, Minifloat.E4M3).max(1);
+            writes.guard(
+                    "st.global.u8",
+                    target.at((long) form.codes.scalesAt() + (first + c) / Coding.GROUP),
+                    wanted.isNan().select(ptx.constant(CodeOrder.NAN_SCALE), code));
+            UnaryOperator<F32> quotient = dividingBy(Minifloats.decode(code, Minifloat.E4M3));
+            group.forEach(x -> scaled.add(quotient.apply(x)));
+            if (scaled.size() % Coding.CHANNELS == 0) {
+                int chunk = first + scaled.size() - Coding.CHANNELS;
+                storeChunk(target.at(chunk / 2), chunk, channel -> scaled.get(channel - first));
+            }
+        }
+    }
+
+    /** A slice of the row, multiplied and rotated. */
+    private List<F32> load(int first) {
+        Pred reads = field(Moves.FROM_OUTER).greaterThan(Moves.NOWHERE);
+        I64 row = FROM.at(ptx, field(Moves.FROM_OUTER).max(0), field(Moves.FROM_ROW), head);
+        int hadamard = form.codes.hadamard();
+        int end = Math.min(form.dim, first + slice);
+        List<F32> values = new ArrayList<>();
+        while (first + values.size() < end) {
+            long offset = (long) (first + values.size()) * form.source.bytes();
+            values.addAll(
+                    form.vectorised
+                            ? row.loadVector(reads, form.source, offset)
+                            : List.of(reads.not().select(0, row.load(form.source, offset))));
+        }
+        for (int c = 0; c < values.size(); c++) {
+            F32 x = coding == Coding.FP4 ? values.get(c).times(FACTOR.get(ptx)) : values.get(c);
+            values.set(c, hadamard > 1 && Coding.sign(first + c) < 0 ? x.negate() : x);
+        }
+        for (int span = 1; span < hadamard; span *= 2) {
+            for (int c = 0; c < values.size(); c++) {
+                if ((c & span) == 0) {
+                    F32 x = values.get(c);
+                    values.set(c, x.plus(values.get(c + span)));
+                    values.set(c + span, x.minus(values.get(c + span)));
+                }
+            }
+        }
+        values.addAll(Collections.nCopies(Math.min(channels, first + slice) - end, ptx.constant(0f)));
+        return values;
+    }
+
+    /** One Newton step on the product with the reciprocal gives the rounded quotient. */
+    private UnaryOperator<F32> dividingBy(F32 divisor) {
+        F32 reciprocal = ptx.f32("rcp.rn.f32", divisor);
+        return x -> {
+            F32 estimate = x.times(reciprocal);
+            return estimate.negate().fma(divisor, x).fma(reciprocal, estimate);
+        };
+    }
+
+    private static F32 largest(List<F32> values) {
+        return values.stream().map(F32::abs).reduce(F32::maxOrNan).orElseThrow();
+    }
+
+    private F32 acrossBlock(F32 own) {
+        F32 inWarp = own;
+        for (int lanes = 1; lanes < Ptx.WARP; lanes *= 2) {
+            inWarp = inWarp.maxOrNan(inWarp.exchange(lanes));
+        }
+        ptx.lane()
+                .is(0)
+                .guard(
+                        "st.shared.f32",
+                        ptx.shared()
+                                .plus(ptx.thread().over(Ptx.WARP).times(Float.BYTES))
+                                .at(0),
+                        inWarp);
+        ptx.syncBlock();
+        List<F32> warps = Stream.generate(ptx::newF32).limit(WARPS).toList();
+        ptx.op("ld.shared.v4.f32", Ptx.vector(warps), ptx.shared().at(0));
+        return largest(warps);
+    }
+
+    /** Stores the 16 bytes that start with channel {@code first}. */
+    private void storeChunk(String address, int first, IntFunction<F32> scaled) {
+        int perWord = CodeOrder.chunk(coding) / 4;
+        List<I32> words = IntStream.range(0, 4)
+                .mapToObj(word -> encode(IntStream.range(0, perWord)
+                        .mapToObj(i -> scaled.apply(CodeOrder.channelAt(coding, first + word * perWord + i)))
+                        .toList()))
+                .toList();
+        writes.guard("st.global.v4.b32", address, Ptx.vector(words));
+    }
+
+    /** A word of codes, the first lowest. */
+    private I32 encode(List<F32> values) {
+        if (hasConversion && coding != Coding.FP4) {
+            return Minifloats.packE4m3(values);
+        }
+        return IntStream.range(0, values.size())
+                .mapToObj(i ->
+                        Minifloats.encode(values.get(i), coding.element()).shiftLeft(i * Integer.SIZE / values.size()))
+                .reduce(I32::or)
+                .orElseThrow();
+    }
+
+    /** Where a chunk of the thread's key goes in a {@link SharedTile} of keys. */
+    private String swizzled(I64 tile, int channel) {
+        I32 chunk = ptx.thread().and(7).xor(channel % LINE / SharedTile.CHUNK_BYTES);
+        return tile.plus(ptx.thread(), LINE)
+                .plus(chunk, SharedTile.CHUNK_BYTES)
+                .at((long) channel / LINE * Coding.BLOCK * LINE);
+    }
+
+    /** Stores 16 channels in a {@link SharedTile} whose rows are channels. A warp's bytes for one of them fill a sector. */
+    private void storeColumns(I64 tile, int first, IntFunction<F32> scaled) {
+        for (int quad = first; quad < first + SharedTile.CHUNK_BYTES; quad += 4) {
+            I32 codes = encode(IntStream.range(quad, quad + 4).mapToObj(scaled).toList());
+            for (int c = quad; c < quad + 4; c++) {
+                I32 column = ptx.thread().over(16).xor(c % 8).times(16).plus(CodeOrder.keyPosition(ptx.thread()));
+                ptx.op(
+                        "st.global.u8",
+                        tile.plus(column, 1).at((long) c * LINE),
+                        codes.shiftRight(Byte.SIZE * (c - quad)));
+            }
+        }
+    }
+
+    private IntStream slices() {
+        return IntStream.iterate(0, first -> first < channels, first -> first + slice);
+    }
+
+    private I64 target(I32 row) {
+        return TO.at(ptx, field(Moves.TO_OUTER), row, head);
+    }
+
+    private I32 field(int word) {
+        return move.loadInt((long) word * Integer.BYTES);
+    }
+}

@@ -1,0 +1,151 @@
+package io.eyewall.kernels.ptx;
+
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.kernels.ptx.attention.BlockScaling;
+import io.eyewall.kernels.ptx.attention.Epilogue;
+import io.eyewall.kernels.ptx.attention.Item;
+import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
+import io.eyewall.kernels.ptx.attention.Scores;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.Carry;
+import io.eyewall.kernels.ptx.tile.Operand;
+import io.eyewall.kernels.ptx.tile.Scales;
+import io.eyewall.kernels.ptx.tile.Turns;
+import io.eyewall.kernels.ptx.tile.Warpgroup;
+import io.eyewall.kernels.ptx.tile.Warpgroup.Pending;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+
+/** One warpgroup of {@link HopperForward} on one work item. An item with no blocks still runs one, which is all masked. */
+final class HopperConsumer {
+    /** Blocks between moves to the {@link Carry}. A sum then loses under 1% to the FP8 tensor cores. */
+    private static final int CARRY_BLOCKS = 6;
+
+    private final Ptx ptx;
+    private final Item item;
+    private final HopperStages stages;
+    private final Warpgroup warpgroup;
+
+    private final List<I32> rows;
+    private final Pred leader;
+    private final Function<I32, Item.Block> blocks;
+    private final Scores scores;
+    private final OnlineSoftmax softmax;
+    private final Optional<BlockScaling> scaling;
+    private final Accumulator products;
+    private final Operand weights;
+    private final Accumulator out;
+    private final Optional<Carry> carry;
+
+    HopperConsumer(Item item, HopperStages stages, Warpgroup warpgroup) {
+        this.ptx = item.ptx();
+        this.item = item;
+        this.stages = stages;
+        this.warpgroup = warpgroup;
+        Variant variant = item.variant();
+        I32 firstRow = ptx.thread().shiftRight(5).plus(-4).times(16).plus(Accumulator.firstRow(ptx));
+        rows = List.of(firstRow, firstRow.plus(8));
+        leader = ptx.lane().is(0);
+        blocks = item.blocks();
+        scores = new Scores(item, rows);
+        softmax = new OnlineSoftmax(ptx, variant, rows.size());
+        scaling = variant.nativeFp8() ? Optional.of(new BlockScaling(item, rows, scores, softmax)) : Optional.empty();
+        products = new Accumulator(ptx, 16, variant.tile().keys());
+        weights = new Operand(ptx, variant.operandType(), products);
+        out = new Accumulator(ptx, 16, stages.outColumns());
+        carry = stages.carry(out);
+        carry.ifPresent(upper -> ptx.branch(count().greaterThan(CARRY_BLOCKS), upper::clear));
+        stages.queries.awaitFull();
+    }
+
+    /** Each block's softmax runs under the previous block's product with V, so scores and weights both need registers. */
+    void runOverlapped(Turns turns) {
+        Item.Block first = blocks.apply(ptx.constant(0));
+        stages.keys.awaitFull();
+        weigh(warpgroup.multiplyTransposed(products, stages.q(), stages.k()), first);
+        weights.set(products);
+        out.zero();
+        ptx.loop(1, count(), 1, n -> {
+            Item.Block block = blocks.apply(n);
+            stages.keys.awaitFull();
+            turns.take();
+            Pending next = warpgroup.multiplyTransposed(products, stages.q(), stages.k());
+            stages.values.awaitFull();
+            Pending mixed = warpgroup.accumulate(out, weights, stages.v());
+            turns.pass();
+            weigh(next, block);
+            // The branch also keeps the assembler from moving this wait above the exponentials.
+            ptx.branch(softmax.hasRisen(), () -> rescale(mixed.await()), mixed::await);
+            stages.values.release(leader);
+            weights.set(products);
+            carryEverySoOften(n);
+        });
+        stages.queries.release(leader);
+        accumulate();
+        finish();
+    }
+
+    /** One thing at a time. That needs few enough registers for a third warpgroup, which then does the overlapping. */
+    void runInSequence() {
+        out.zero();
+        ptx.loop(0, count().max(1), 1, n -> {
+            Item.Block block = blocks.apply(n);
+            stages.keys.awaitFull();
+            Pending next = warpgroup.multiplyTransposed(products, stages.q(), stages.k());
+
+            weigh(next, block);
+            weights.set(products);
+            ptx.branch(softmax.hasRisen(), () -> rescale(out));
+            accumulate();
+            carryEverySoOften(n.plus(1));
+        });
+        stages.queries.release(leader);
+        finish();
+    }
+
+    /** Frees a block's keys once they are multiplied, and turns the products into weights. FP8 scales arrive with the keys. */
+    private void weigh(Pending multiplied, Item.Block block) {
+        scaling.ifPresentOrElse(
+                fp8 -> {
+                    Scales scales = Scales.load(ptx, stages.scaleSlot().at(0));
+                    multiplied.await();
+                    ptx.syncWarp(); // the leader speaks for every lane's read
+                    stages.keys.release(leader);
+                    fp8.absorb(products, block, scales);
+                },
+                () -> {
+                    multiplied.await();
+                    stages.keys.release(leader);
+                    softmax.absorb(scores.of(products, block));
+                });
+    }
+
+    private void rescale(Accumulator sum) {
+        softmax.rescale(sum);
+        carry.ifPresent(upper -> upper.rescale(softmax.corrections()));
+    }
+
+    private void accumulate() {
+        stages.values.awaitFull();
+        warpgroup.accumulate(out, weights, stages.v()).await();
+        stages.values.release(leader);
+    }
+
+    private void carryEverySoOften(I32 block) {
+        carry.ifPresent(upper -> ptx.branch(block.modulo(CARRY_BLOCKS).is(0), upper::takeUpperBits));
+    }
+
+    private void finish() {
+        carry.ifPresent(upper -> ptx.branch(count().greaterThan(CARRY_BLOCKS), upper::giveBack));
+        new Epilogue(item, rows, softmax, out).store();
+    }
+
+    private I32 count() {
+        return item.get(WorkTable.BLOCKS).uniform();
+    }
+}

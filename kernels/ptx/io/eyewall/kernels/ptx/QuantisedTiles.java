@@ -1,0 +1,161 @@
+package io.eyewall.kernels.ptx;
+
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.K;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.KEY_UNIT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.VALUE_UNIT;
+
+import io.eyewall.DType;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Records;
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.kernels.ptx.attention.BlockScaling;
+import io.eyewall.kernels.ptx.attention.Item;
+import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
+import io.eyewall.kernels.ptx.attention.Scores;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.Minifloats;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.Fp8Warp;
+import io.eyewall.kernels.ptx.tile.Operand;
+import io.eyewall.kernels.ptx.tile.RecordTile;
+import io.eyewall.kernels.ptx.tile.Scales;
+import io.eyewall.kernels.ptx.tile.SharedTile;
+import io.eyewall.kernels.ptx.tile.WideningWarp;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+
+/** Keys and values as {@link Records}: from a quantised cache, or for FP8 attention, native or emulated. */
+final class QuantisedTiles implements MmaTiles {
+    private final Ptx ptx;
+    private final Variant variant;
+    private final SharedTile q;
+    private final RecordTile records;
+    private final int sharedBytes;
+
+    /** Weights are multiplied by their values' scales, which F16 lacks the range for. */
+    private final WideningWarp valueWarp;
+
+    QuantisedTiles(Ptx ptx, Variant variant) {
+        this.ptx = ptx;
+        this.variant = variant;
+        Tile tile = variant.tile();
+        int queryBytes = SharedTile.bytes(tile.rows(), variant.queryColumns());
+        q = new SharedTile(ptx.shared(), tile.rows(), variant.queryColumns());
+        records = new RecordTile(ptx, ptx.shared().plus(queryBytes), tile.keys(), variant.records());
+        sharedBytes = queryBytes + tile.stages() * records.bytes();
+        valueWarp = new WideningWarp(ptx, variant.coding(), DType.BF16);
+    }
+
+    @Override
+    public int sharedBytes() {
+        return sharedBytes;
+    }
+
+    @Override
+    public SharedTile queries() {
+        return q;
+    }
+
+    @Override
+    public BiConsumer<I32, I32> fetcher(Item item) {
+        Function<I32, List<AsyncCopy.Row>> keyRows = item.keyRows(List.of(K), true);
+        I32 end = item.get(WorkTable.KEY_END);
+        return (firstKey, stage) -> records.stage(stage)
+                .start(variant.tile().threads() / Ptx.WARP, variant.pieceKeys(), row -> {
+                    I32 key = firstKey.plus(row);
+                    return new RecordTile.Piece(keyRows.apply(key).getFirst().address(), end.minus(key));
+                });
+    }
+
+    @Override
+    public Products products(Item item, List<I32> rows, OnlineSoftmax softmax) {
+        Scores scores = new Scores(item, rows);
+        return variant.coding().isFp8Attention()
+                ? new Fp8(new BlockScaling(item, rows, scores, softmax))
+                : new FromCache(scores, softmax);
+    }
+
+    private final class FromCache implements Products {
+        private final WideningWarp keyWarp = new WideningWarp(ptx, variant.coding(), variant.dtype());
+        private final Scores scores;
+        private final OnlineSoftmax softmax;
+
+        FromCache(Scores scores, OnlineSoftmax softmax) {
+            this.scores = scores;
+            this.softmax = softmax;
+        }
+
+        @Override
+        public void weigh(Accumulator products, I32 firstRow, Item.Block block, I32 stage) {
+            RecordTile tile = records.stage(stage);
+            keyWarp.multiplyKeys(products, q, firstRow, tile);
+            List<Scales> scales = IntStream.range(0, products.perRow())
+                    .mapToObj(i -> variant.coding() == Coding.FP4
+                            ? new Scales(KEY_UNIT.get(ptx), VALUE_UNIT.get(ptx))
+                            : tile.fp8Scales(Accumulator.firstColumn(ptx), Accumulator.column(i)))
+                    .toList();
+            products.update((_, i, x) -> x.times(times(scales.get(i).key(), keyWarp.shortfall())));
+            softmax.absorb(scores.of(products, block))
+                    .update((_, i, x) -> x.times(times(scales.get(i).value(), valueWarp.shortfall())));
+        }
+
+        @Override
+        public void accumulate(Accumulator out, I32 stage, Operand weights) {
+            valueWarp.accumulate(out, weights, records.stage(stage));
+        }
+
+        @Override
+        public DType weightType() {
+            return DType.BF16;
+        }
+
+        private static F32 times(F32 scale, float factor) {
+            return factor == 1 ? scale : scale.times(factor);
+        }
+    }
+
+    /** BF16 holds every E4M3 value, so the emulation multiplies the same numbers. */
+    private final class Fp8 implements Products {
+        private final Fp8Warp warp = new Fp8Warp(ptx);
+        private final BlockScaling scaling;
+
+        Fp8(BlockScaling scaling) {
+            this.scaling = scaling;
+        }
+
+        @Override
+        public void weigh(Accumulator products, I32 firstRow, Item.Block block, I32 stage) {
+            RecordTile tile = records.stage(stage);
+            if (variant.nativeFp8()) {
+                warp.multiplyKeys(products, q, firstRow, tile);
+            } else {
+                valueWarp.multiplyKeys(products, q, firstRow, tile);
+            }
+            scaling.absorb(products, block, tile.fp8Scales(ptx.constant(0), 0));
+            if (!variant.nativeFp8()) {
+                products.update((_, _, weight) -> Minifloats.roundToE4m3(weight));
+            }
+        }
+
+        @Override
+        public void accumulate(Accumulator out, I32 stage, Operand weights) {
+            if (variant.nativeFp8()) {
+                warp.accumulate(out, weights, records.stage(stage));
+            } else {
+                valueWarp.accumulate(out, weights, records.stage(stage));
+            }
+        }
+
+        @Override
+        public DType weightType() {
+            return variant.nativeFp8() ? DType.E4M3 : DType.BF16;
+        }
+    }
+}

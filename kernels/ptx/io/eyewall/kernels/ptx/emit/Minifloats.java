@@ -1,0 +1,58 @@
+package io.eyewall.kernels.ptx.emit;
+
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Minifloat;
+import java.util.List;
+
+/** Conversions to and from {@link Minifloat}s by plain arithmetic, which every architecture has. */
+public final class Minifloats {
+    private static final int MANTISSA = 23;
+    private static final int BIAS = 127;
+    private static final int EXPONENT = 0x7F800000;
+
+    private Minifloats() {}
+
+    /** Adding a larger number rounds the magnitude to the format's precision, and leaves the count of steps in the low bits. */
+    public static I32 encode(F32 value, Minifloat format) {
+        Ptx ptx = value.ptx;
+        int dropped = MANTISSA - format.mantissaBits;
+        int leastNormal = (BIAS + 1 - format.bias) << MANTISSA;
+        F32 magnitude = value.abs().min(ptx.constant(format.largest()));
+        I32 exponent = magnitude.bits().and(EXPONENT).max(leastNormal);
+        I32 larger = exponent.plus(dropped << MANTISSA);
+        I32 code = magnitude
+                .plus(larger.asFloat())
+                .bits()
+                .minus(larger)
+                .plus(exponent.plus(-leastNormal).shiftRight(dropped));
+        return value.isNan()
+                .select(
+                        ptx.constant(format.nanCode()),
+                        code.or(value.bits().shiftRight(31).and(format.signBit)));
+    }
+
+    /** Bits above the sign are ignored. */
+    public static F32 decode(I32 code, Minifloat format) {
+        I32 magnitude = code.and(format.signBit - 1);
+        F32 value =
+                magnitude.shiftLeft(MANTISSA - format.mantissaBits).asFloat().times(Math.scalb(1f, BIAS - format.bias));
+        for (int special = format.largestCode + 1; special < format.signBit; special++) {
+            value = magnitude.is(special).select(format.decode(special), value);
+        }
+        return code.and(format.signBit).is(0).select(value, value.negate());
+    }
+
+    /** Four values as E4M3, the first in the lowest byte, by the instruction that Ada and later have. */
+    public static I32 packE4m3(List<F32> values) {
+        Ptx ptx = values.getFirst().ptx;
+        B16 low = ptx.b16("cvt.rn.satfinite.e4m3x2.f32", values.get(1), values.get(0));
+        B16 high = ptx.b16("cvt.rn.satfinite.e4m3x2.f32", values.get(3), values.get(2));
+        return ptx.i32("mov.b32", Ptx.vector(low, high));
+    }
+
+    /** The nearest E4M3 value, for a weight from 0 to 448. See {@link Coding#roundedWeight}. */
+    public static F32 roundToE4m3(F32 weight) {
+        F32 larger = weight.times(Coding.SPLITTER).max(weight.ptx.constant(Coding.LEAST_SPLITTER));
+        return larger.minus(larger.minus(weight));
+    }
+}

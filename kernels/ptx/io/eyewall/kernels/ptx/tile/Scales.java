@@ -1,0 +1,14 @@
+package io.eyewall.kernels.ptx.tile;
+
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.Ptx;
+
+/** The FP8 scales of a key and its value, or of a block of each. */
+public record Scales(F32 key, F32 value) {
+    /** From two words of shared memory. */
+    public static Scales load(Ptx ptx, String address) {
+        Scales scales = new Scales(ptx.newF32(), ptx.newF32());
+        ptx.op("ld.shared.v2.f32", Ptx.vector(scales.key, scales.value), address);
+        return scales;
+    }
+}

@@ -1,0 +1,101 @@
+package io.eyewall.kernels.vector;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.engine.Moves.Move;
+import io.eyewall.internal.memory.Codes;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Minifloat;
+import io.eyewall.internal.memory.Rows;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+
+/** Quantises the rows of one head, a {@link Coding#BLOCK} of moves at a time. One instance serves one thread. */
+public final class EncodeKernel {
+    private final RowCopier copier = new RowCopier();
+    private final float[][] rows = new float[Coding.BLOCK][Sizes.MAX_HEAD_SIZE];
+    private final float[] given = new float[1];
+
+    public void run(List<Move> moves, Mover.Pair pair, int head) {
+        Codes codes = requireNonNull(pair.to().codes());
+        int channels = Sizes.roundUp(pair.to().dim(), Coding.CHANNELS);
+        float inBlock = 0;
+        for (int i = 0; i < moves.size(); i++) {
+            load(moves.get(i), pair.from(), head, codes, rows[i]);
+            inBlock = Math.max(inBlock, largest(rows[i], 0, channels));
+        }
+        for (int i = 0; i < moves.size(); i++) {
+            Move move = moves.get(i);
+            if (move.toOuter() == Moves.NOWHERE) {
+                continue;
+            }
+            MemorySegment target =
+                    pair.to().storage().segment().asSlice(pair.to().at(move.toOuter(), move.toRow(), head));
+            if (codes.coding() == Coding.FP4) {
+                storeFp4(rows[i], channels, target, codes.scalesAt());
+            } else if (pair.scales() != null) {
+                copier.read(pair.scales(), move.sequence(), move.position() / Coding.BLOCK, head, given, 0);
+                float scale = Math.max(Math.abs(given[0]), Coding.LEAST_SCALE); // kernels need it positive
+                storeFp8(rows[i], channels, scale / given[0], scale + 0 * (inBlock + scale), target, codes.scalesAt());
+            } else {
+                float scale = Coding.fp8Scale(codes.coding() == Coding.FP8 ? largest(rows[i], 0, channels) : inBlock);
+                storeFp8(rows[i], channels, scale, scale, target, codes.scalesAt());
+            }
+        }
+    }
+
+    private void load(Move move, Rows from, int head, Codes codes, float[] row) {
+        Arrays.fill(row, 0);
+        if (move.fromOuter() != Moves.NOWHERE) {
+            copier.read(from, move.fromOuter(), move.fromRow(), head, row, 0);
+        }
+        float factor = 1 / codes.unit();
+        for (int c = 0; c < from.dim(); c++) {
+            row[c] *= codes.hadamard() > 1 ? Coding.sign(c) * factor : factor;
+        }
+        for (int span = 1; span < codes.hadamard(); span *= 2) {
+            for (int first = 0; first < from.dim(); first += 2 * span) {
+                for (int c = first; c < first + span; c++) {
+                    float x = row[c];
+                    row[c] = x + row[c + span];
+                    row[c + span] = x - row[c + span];
+                }
+            }
+        }
+    }
+
+    private static float largest(float[] row, int from, int to) {
+        float largest = 0;
+        for (int c = from; c < to; c++) {
+            largest = Math.max(largest, Math.abs(row[c]));
+        }
+        return largest;
+    }
+
+    private static void storeFp8(
+            float[] row, int channels, double divisor, float scale, MemorySegment target, int scalesAt) {
+        for (int c = 0; c < channels; c++) {
+            target.set(JAVA_BYTE, c, (byte) Minifloat.E4M3.encode(row[c] / divisor));
+        }
+        target.set(JAVA_FLOAT_UNALIGNED, scalesAt, scale);
+    }
+
+    private static void storeFp4(float[] row, int channels, MemorySegment target, int scalesAt) {
+        for (int first = 0; first < channels; first += Coding.GROUP) {
+            double largest = largest(row, first, first + Coding.GROUP);
+            int code = Math.max(1, Minifloat.E4M3.encode(largest / Minifloat.E2M1.largest() + 0 * largest));
+            double scale = Minifloat.E4M3.decode(code);
+            target.set(JAVA_BYTE, scalesAt + first / Coding.GROUP, (byte) code);
+            for (int c = first; c < first + Coding.GROUP; c += 2) {
+                target.set(JAVA_BYTE, c / 2, (byte)
+                        (Minifloat.E2M1.encode(row[c] / scale) | Minifloat.E2M1.encode(row[c + 1] / scale) << 4));
+            }
+        }
+    }
+}

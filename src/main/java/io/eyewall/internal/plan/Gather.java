@@ -1,0 +1,115 @@
+package io.eyewall.internal.plan;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.engine.Moves.Move;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.problem.Layout;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Span;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * Where a call's visible keys go when they are quantised first: into pages of their own.
+ *
+ * @param layout the same sequences, over those pages
+ */
+public record Gather(Layout layout, int pages, List<Move> moves) {
+    private static final int MAX_TOKENS = 1 << 24;
+    private static final int PAGE_SIZE = 64;
+
+    /** For a cache format. Paged keys keep their page numbers, so that shared pages stay shared. */
+    public static Gather ofRows(Problem problem, int sourcePages) {
+        Layout source = problem.layout();
+        if (!source.isPaged()) {
+            return intoNewPages(problem, PAGE_SIZE);
+        }
+        requireFew((long) sourcePages * source.pageSize());
+        BitSet seen = new BitSet();
+        for (Span span : source.spans()) {
+            for (int key = problem.firstVisible(span), end = problem.endOfVisible(span); key < end; key++) {
+                seen.set(source.outerOf(span.keyOuter(), key) * source.pageSize() + key % source.pageSize());
+            }
+        }
+        int size = source.pageSize();
+        return new Gather(
+                source,
+                sourcePages,
+                seen.stream()
+                        .mapToObj(i -> new Move(i / size, i % size, i / size, i % size, 0))
+                        .toList());
+    }
+
+    /** For FP8 attention: a page is a block of one sequence. */
+    public static Gather ofBlocks(Problem problem) {
+        return intoNewPages(problem, Coding.BLOCK);
+    }
+
+    /** The queries in blocks, each going to the place that it comes from. */
+    public static List<Move> queryBlocks(Layout layout) {
+        requireFew(layout.spans().stream()
+                .mapToLong(span -> Sizes.roundUp(span.queries(), Coding.BLOCK))
+                .sum());
+        List<Move> moves = new ArrayList<>();
+        for (int b = 0; b < layout.spans().size(); b++) {
+            Span span = layout.spans().get(b);
+            for (int i = 0; i < Sizes.roundUp(span.queries(), Coding.BLOCK); i++) {
+                int outer = i < span.queries() ? span.queryOuter() : Moves.NOWHERE;
+                int row = i < span.queries() ? span.queryRow() + i : 0;
+                moves.add(new Move(outer, row, outer, row, i, b));
+            }
+        }
+        return moves;
+    }
+
+    /** Slots of a page that no query sees get zeros, as their sources may hold anything or not exist. */
+    private static Gather intoNewPages(Problem problem, int pageSize) {
+        Layout source = problem.layout();
+        requireFew(source.spans().stream()
+                .mapToLong(span -> Sizes.roundUp(span.keys(), pageSize))
+                .sum());
+        List<Span> spans = new ArrayList<>();
+        // The first page is all zeros, for kernels that read one block even for a sequence with no keys.
+        List<Move> moves = new ArrayList<>(IntStream.range(0, pageSize)
+                .mapToObj(row -> new Move(Moves.NOWHERE, 0, 0, row, 0))
+                .toList());
+        IntStream.Builder table = IntStream.builder();
+        int entries = 0;
+        for (Span span : source.spans()) {
+            int begin = problem.firstVisible(span);
+            int end = problem.endOfVisible(span);
+            int sequence = spans.size();
+            spans.add(new Span(span.queryOuter(), span.queryRow(), span.queries(), entries, 0, span.keys()));
+            for (int first = 0; first < span.keys(); first += pageSize, entries++) {
+                int page = Math.max(first, begin) < Math.min(first + pageSize, end)
+                        ? moves.size() / pageSize
+                        : Moves.NOWHERE;
+                table.add(page);
+                for (int key = first; page != Moves.NOWHERE && key < first + pageSize; key++) {
+                    boolean visible = begin <= key && key < end;
+                    moves.add(new Move(
+                            visible ? source.outerOf(span.keyOuter(), key) : Moves.NOWHERE,
+                            visible ? source.rowOf(span.keyRow(), key) : 0,
+                            page,
+                            key - first,
+                            key,
+                            sequence));
+                }
+            }
+        }
+        return new Gather(new Layout(spans, pageSize, table.build().toArray()), moves.size() / pageSize, moves);
+    }
+
+    private static void requireFew(long tokens) {
+        require(
+                tokens <= MAX_TOKENS,
+                "this call would quantise %,d tokens, padding included, and the limit is %,d: divide the batch",
+                tokens,
+                MAX_TOKENS);
+    }
+}

@@ -1,0 +1,49 @@
+package io.eyewall.tools.cases;
+
+import io.eyewall.DType;
+import io.eyewall.internal.memory.Elements;
+import java.util.List;
+
+/** The rows of a case's inputs, in float64. */
+@FunctionalInterface
+interface Channels {
+    enum Input {
+        Q,
+        K,
+        V
+    }
+
+    double[] get(Input input, int b, int token, int head);
+
+    /** Keeps the keys and values read lately, which every query reads again. For one thread. */
+    default Channels remembering() {
+        int slots = 1 << 13;
+        long[] places = new long[slots];
+        double[][] rows = new double[slots][];
+        return (input, b, token, head) -> {
+            int slot = (2 * token + (input == Input.K ? 0 : 1)) % slots;
+            long place = ((long) b << 40) + ((long) head << 20) + token / (slots / 2) + 1;
+            if (input != Input.Q && places[slot] != place) {
+                places[slot] = place;
+                rows[slot] = get(input, b, token, head);
+            }
+            return input == Input.Q ? get(input, b, token, head) : rows[slot];
+        };
+    }
+
+    static Channels of(Case source, int valueDim) {
+        CaseLayout layout = new CaseLayout(source);
+        List<HostArray> arrays = List.of(source.get("q"), source.get("k"), source.get(source.has("v") ? "v" : "k"));
+        DType dtype = DType.valueOf(arrays.getFirst().type());
+        return (input, b, token, head) -> {
+            HostArray array = arrays.get(input == Input.Q ? 0 : input == Input.K ? 1 : 2);
+            long size = array.shape().getLast();
+            long first = size * (input == Input.Q ? layout.queryRow(b, token, head) : layout.keyRow(b, token, head));
+            double[] channels = new double[input == Input.V ? valueDim : (int) size];
+            for (int c = 0; c < channels.length; c++) {
+                channels[c] = Elements.get(array.data(), dtype, (first + c) * dtype.bytes());
+            }
+            return channels;
+        };
+    }
+}

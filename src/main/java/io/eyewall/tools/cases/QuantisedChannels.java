@@ -1,0 +1,117 @@
+package io.eyewall.tools.cases;
+
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Minifloat;
+import io.eyewall.tools.cases.Channels.Input;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.BiFunction;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+
+/** What quantising leaves of a case's inputs, written straight from {@code docs/formats.md}. */
+final class QuantisedChannels {
+    private final Channels plain;
+    private final IntFunction<Reference.Seen> seenKeys;
+    private final CaseLayout layout;
+    private final Map<Block, double[][]> blocks = new HashMap<>();
+
+    private record Block(Input input, int b, int index, int head) {}
+
+    private QuantisedChannels(Case source, Channels plain, Reference reference) {
+        this.plain = plain;
+        this.seenKeys = reference::seen;
+        this.layout = new CaseLayout(source);
+    }
+
+    static Channels of(Case source, Channels plain, Reference reference) {
+        return switch (source.options().coding()) {
+            case NONE -> plain;
+            case FP8 -> byRow(plain, (_, row) -> rounded(row, Coding.fp8Scale(largest(row))));
+            case FP4 -> {
+                Fp4Scales scales = Fp4Scales.of(source);
+                yield byRow(plain, (input, row) -> inFp4(row, input == Input.K ? scales.keys() : scales.values()));
+            }
+            case FP8_BLOCKS, FP8_TILES -> new QuantisedChannels(source, plain, reference)::inBlocks;
+        };
+    }
+
+    private static Channels byRow(Channels plain, BiFunction<Input, double[], double[]> store) {
+        return (input, b, token, head) -> input == Input.Q
+                ? plain.get(input, b, token, head)
+                : store.apply(input, plain.get(input, b, token, head));
+    }
+
+    private double[] inBlocks(Input input, int b, int token, int head) {
+        return blocks.computeIfAbsent(new Block(input, b, token / Coding.BLOCK, head), this::quantise)[
+                token % Coding.BLOCK];
+    }
+
+    private double[][] quantise(Block block) {
+        Reference.Seen seen =
+                block.input == Input.Q ? new Reference.Seen(0, layout.queries(block.b)) : seenKeys.apply(block.b);
+        double[][] rows = new double[Coding.BLOCK][0];
+        float largest = 0;
+        for (int token = Math.max(seen.begin(), block.index * Coding.BLOCK);
+                token < Math.min(seen.end(), (block.index + 1) * Coding.BLOCK);
+                token++) {
+            double[] row = plain.get(block.input, block.b, token, block.head);
+            rows[token % Coding.BLOCK] = block.input == Input.V ? row : rotated(row);
+            largest = Math.max(largest, largest(rows[token % Coding.BLOCK]));
+        }
+        float scale = Coding.fp8Scale(largest);
+        return Arrays.stream(rows)
+                .map(row -> Arrays.stream(rounded(row, scale))
+                        .map(x -> block.input == Input.Q ? x / Coding.hadamardSize(row.length) : x)
+                        .toArray())
+                .toArray(double[][]::new);
+    }
+
+    /** In F32, with neighbours added first, as a last bit can decide a code. */
+    private static double[] rotated(double[] row) {
+        int size = Coding.hadamardSize(row.length);
+        double[] result = IntStream.range(0, row.length)
+                .mapToDouble(c -> size > 1 ? Coding.sign(c) * row[c] : row[c])
+                .toArray();
+        for (int bit = 1; bit < size; bit *= 2) {
+            double[] before = result.clone();
+            for (int c = 0; c < row.length; c++) {
+                result[c] = (float) before[c & ~bit] + (float) ((c & bit) == 0 ? before[c | bit] : -before[c]);
+            }
+        }
+        return result;
+    }
+
+    private static double[] inFp4(double[] row, float unit) {
+        double[] result = new double[row.length];
+        Arrays.setAll(result, c -> (float) row[c] * (1 / unit));
+        for (int first = 0; first < row.length; first += Coding.GROUP) {
+            int end = Math.min(first + Coding.GROUP, row.length);
+            double scale =
+                    Math.max(0x1p-9, round(Minifloat.E4M3, largest(Arrays.copyOfRange(result, first, end)) / 6.0));
+            for (int c = first; c < end; c++) {
+                result[c] = round(Minifloat.E2M1, result[c] / scale) * scale * unit;
+            }
+        }
+        return result;
+    }
+
+    private static double[] rounded(double[] row, double scale) {
+        double[] result = new double[row.length];
+        Arrays.setAll(result, c -> round(Minifloat.E4M3, row[c] / scale) * scale);
+        return result;
+    }
+
+    private static double round(Minifloat format, double value) {
+        return format.decode(format.encode(value));
+    }
+
+    private static float largest(double[] row) {
+        double largest = 0;
+        for (double x : row) {
+            largest = Math.max(largest, Math.abs(x));
+        }
+        return (float) largest;
+    }
+}
