@@ -2,6 +2,7 @@ package io.eyewall.kernels.ptx.attention;
 
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
@@ -75,13 +76,11 @@ public final class OnlineSoftmax {
     /** Takes in a block's scores, and leaves their weights in their place. */
     public Accumulator absorb(Accumulator scores) {
         F32 toLog2 = AttentionArguments.UNIT.get(ptx).times(F32.LOG2_E);
-        List<F32> own = eachRow(row -> natural
-                ? reduce(scores.row(row), F32::max)
-                : reduce(scores.row(row), F32::max).times(toLog2));
+        UnaryOperator<F32> toUnits = score -> natural ? score : score.times(toLog2);
         List<F32> minusShift = eachRow(row -> shift(max.get(row)).negate());
         whenAny(
-                row -> passes(row, own.get(row)),
-                row -> minusShift.get(row).set(raise(row, Accumulator.acrossRow(own.get(row), F32::max))));
+                row -> passes(row, toUnits.apply(bound(scores.row(row)))),
+                row -> minusShift.get(row).set(raise(row, toUnits.apply(greatest(scores.row(row))))));
         scores.update((row, _, x) -> natural
                 ? x.plus(minusShift.get(row)).exp()
                 : x.fma(toLog2, minusShift.get(row)).exp2());
@@ -98,16 +97,21 @@ public final class OnlineSoftmax {
         F32 logScale = valueScale.log();
         UnaryOperator<F32> toOffset = log -> log.fma(ptx.constant(F32.LOG2_E), (float) FP8_SHIFT);
         List<F32> offsets = eachRow(row -> toOffset.apply(logScale.minus(shift(max.get(row)))));
-        List<F32> own = eachRow(row -> reduce(scores.row(row), F32::max));
-        whenAny(row -> passes(row, own.get(row).fma(factors.get(row), logScale)).or(isHuge(max.get(row))), row -> {
-            F32 blockMax = Accumulator.acrossRow(own.get(row), F32::max);
-            F32 candidate = blockMax.fma(factors.get(row), logScale);
-            Pred huge = isHuge(candidate);
-            offsets.get(row).set(toOffset.apply(huge.select(candidate, logScale).plus(raise(row, candidate))));
-            ptx.branch(
-                    huge.inAnyLane(),
-                    () -> scores.row(row).forEach(x -> x.set(x.minus(huge.not().select(0, blockMax)))));
-        });
+
+        whenAny(
+                row -> passes(row, bound(scores.row(row)).fma(factors.get(row), logScale))
+                        .or(isHuge(max.get(row))),
+                row -> {
+                    F32 blockMax = greatest(scores.row(row));
+                    F32 candidate = blockMax.fma(factors.get(row), logScale);
+                    Pred huge = isHuge(candidate);
+                    offsets.get(row)
+                            .set(toOffset.apply(huge.select(candidate, logScale).plus(raise(row, candidate))));
+                    ptx.branch(
+                            huge.inAnyLane(),
+                            () -> scores.row(row)
+                                    .forEach(x -> x.set(x.minus(huge.not().select(0, blockMax)))));
+                });
         scores.update((row, _, x) ->
                 x.fma(factors.get(row).times(F32.LOG2_E), offsets.get(row)).exp2());
         F32 unscale = logScale.negate().exp();
@@ -168,9 +172,18 @@ public final class OnlineSoftmax {
         return IntStream.range(0, max.size()).mapToObj(value).toList();
     }
 
+    /** No less than any of these. Positive floats are ordered as their bits are, and Hopper compares three integers at once. */
+    private static F32 bound(List<F32> own) {
+        return reduce(own.stream().map(F32::bits).toList(), I32::max).max(0).asFloat();
+    }
+
+    private static F32 greatest(List<F32> own) {
+        return Accumulator.acrossRow(reduce(own, F32::max), F32::max);
+    }
+
     /** In several chains, which shortens the wait on each result. */
-    private static F32 reduce(List<F32> values, BinaryOperator<F32> combine) {
-        List<F32> chains = new ArrayList<>(values.subList(0, Math.min(CHAINS, values.size())));
+    private static <T> T reduce(List<T> values, BinaryOperator<T> combine) {
+        List<T> chains = new ArrayList<>(values.subList(0, Math.min(CHAINS, values.size())));
         for (int i = CHAINS; i < values.size(); i++) {
             chains.set(i % CHAINS, combine.apply(chains.get(i % CHAINS), values.get(i)));
         }

@@ -12,7 +12,7 @@ import io.eyewall.kernels.ptx.emit.Ptx;
  */
 public record Widening(Ptx ptx, Coding coding, DType dtype) {
     private static final int BOTH = 0x10001;
-private static final int SIGNS = 0x80008000;
+    private static final int SIGNS = 0x80008000;
 
     /** Results are too small by this factor, which keeps them in range with the fewest multiplications. */
     public float shortfall() {
@@ -44,8 +44,7 @@ private static final int SIGNS = 0x80008000;
     }
 
     I32 scaled(I32 pair, I32 scales) {
-        return ptx.i32(
-                dtype == DType.F16 ? "fma.rn.f16x2" : "fma.rn.bf16x2", pair, scales, ptx.constant(SIGNS));
+        return ptx.i32(dtype == DType.F16 ? "fma.rn.f16x2" : "fma.rn.bf16x2", pair, scales, ptx.constant(SIGNS));
     }
 
     private I32 times(I32 pair, int powerOfTwo) {

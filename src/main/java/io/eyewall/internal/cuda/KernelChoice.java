@@ -133,7 +133,11 @@ public record KernelChoice(Family family, Variant variant, String why) {
         };
         profile.check(accepted, key, "has a tile that its kernel cannot use (" + tile + "): see docs/profiles.md");
         // Hopper has FP8 only in wgmma. Its mma.sync widens the codes, which the emulation does in fewer registers.
-boolean nativeFp8 = coding.isFp8Attention() && profile.nativeFp8() && (family == Family.WGMMA || (family == Family.MMA && profile.find("cuda.wgmma.fp8", 1).isEmpty()));
+        boolean nativeFp8 = coding.isFp8Attention()
+                && profile.nativeFp8()
+                && (family == Family.WGMMA
+                        || (family == Family.MMA
+                                && profile.find("cuda.wgmma.fp8", 1).isEmpty()));
         return new KernelChoice(family, Variant.of(problem, tile, nativeFp8), why);
     }
 
