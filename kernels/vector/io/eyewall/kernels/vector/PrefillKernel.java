@@ -25,6 +25,8 @@ public final class PrefillKernel {
     private final int channels;
     private final float[] keys;
     private final float[] values;
+    private final float[] transposedValues;
+    private final Strides valueStrides;
     private final float[] scores;
     private final float[] mixed;
     private final Panel[] panels;
@@ -46,6 +48,8 @@ public final class PrefillKernel {
         valueStep = channels + 16; // a power of two would put a column of V in few cache sets
         keys = new float[tile.keys() * keyStep];
         values = new float[tile.keys() * valueStep];
+        valueStrides = math.isNarrow() ? new Strides(tile.keys() + 16, 1) : new Strides(1, valueStep);
+        transposedValues = math.isNarrow() ? new float[channels * valueStrides.rowStep()] : values;
         mixed = new float[channels * PANEL];
         scores = new float[tile.keys() * PANEL];
         panels = new Panel[tile.rows() / PANEL];
@@ -62,6 +66,9 @@ public final class PrefillKernel {
             int count = Math.min(blocks.size(), blocks.end() - first);
             copier.readBlock(call.operands().k(), call.problem().layout(), tile, first, count, keys, keyStep);
             copier.readBlock(call.operands().v(), call.problem().layout(), tile, first, count, values, valueStep);
+            if (math.isNarrow()) {
+                transposeValues(count);
+            }
             for (int row = 0; row < rows; row += PANEL) {
                 attend(call, item, block, count, row, Math.min(PANEL, rows - row));
             }
@@ -107,8 +114,17 @@ public final class PrefillKernel {
         }
         math.absorbColumns(scores, count, panel.softmax);
         call.roundWeights(scores, count * PANEL);
-        math.multiply(values, new Strides(1, valueStep), scores, mixed, channels, PANEL, count);
+        math.multiply(transposedValues, valueStrides, scores, mixed, channels, PANEL, count);
         math.scaleColumnsAndAdd(panel.out, channels, panel.softmax.correction, mixed);
+    }
+
+    private void transposeValues(int count) {
+        int step = valueStrides.rowStep();
+        for (int key = 0; key < count; key++) {
+            for (int c = 0; c < channels; c++) {
+                transposedValues[c * step + key] = values[key * valueStep + c];
+            }
+        }
     }
 
     private void loadQueries(Call call, QueryTile tile, int rows) {

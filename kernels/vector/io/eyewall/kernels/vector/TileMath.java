@@ -28,6 +28,11 @@ public interface TileMath {
     /** {@code c = a b}. Both {@code b} and {@code c} have {@code columns} floats a row. */
     void multiply(float[] a, Strides strides, float[] b, float[] c, int rows, int columns, int depth);
 
+    /** Whether it runs on vectors narrower than AVX-512's. {@link #multiply} is then faster with a {@code depthStep} of 1. */
+    default boolean isNarrow() {
+        return false;
+    }
+
     /** {@code c = a bᵀ}, for rows of {@code depth} floats, a multiple of {@link #PANEL}. {@code c}'s rows are {@code step} apart. */
     void multiplyTransposed(float[] a, float[] b, float[] c, int rows, int columns, int depth, int step);
 

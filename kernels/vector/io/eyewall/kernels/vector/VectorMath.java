@@ -17,6 +17,8 @@ final class VectorMath implements TileMath {
     /** Sixteen accumulators need AVX-512's 32 registers. */
     private static final boolean WIDE = LANES == 16;
 
+    private static final int TALL = 5;
+
     /** Adding this leaves a small float's nearest integer in the low bits. */
     private static final float ROUNDER = 0x1.8p23f;
 
@@ -26,7 +28,11 @@ final class VectorMath implements TileMath {
     @Override
     public void multiply(float[] a, Strides strides, float[] b, float[] c, int rows, int columns, int depth) {
         for (int column = 0; column < columns; column += (WIDE ? 4 : 2) * LANES) {
-            for (int row = 0; row < rows; row += ROW_BLOCK) {
+            int row = 0;
+            for (; !WIDE && columns == PANEL && strides.depthStep() == 1 && row + TALL <= rows; row += TALL) {
+                tallBlock(a, row * strides.rowStep(), strides.rowStep(), b, column, c, row * PANEL + column, depth);
+            }
+            for (row -= row % ROW_BLOCK; row < rows; row += ROW_BLOCK) {
                 block(a, row * strides.rowStep(), strides, b, column, c, row * columns + column, columns, depth);
             }
         }
@@ -85,9 +91,45 @@ final class VectorMath implements TileMath {
         }
     }
 
+    /** Five rows by two vectors, which fills 16 registers. With constant strides, the JIT checks bounds once and not every step. */
+    private static void tallBlock(float[] a, int aAt, int rowStep, float[] b, int bAt, float[] c, int cAt, int depth) {
+        FloatVector zero = zero(SPECIES);
+        FloatVector c00 = zero, c10 = zero, c20 = zero, c30 = zero, c40 = zero;
+        FloatVector c01 = zero, c11 = zero, c21 = zero, c31 = zero, c41 = zero;
+        for (int i = 0; i < depth; i++) {
+            FloatVector b0 = fromArray(SPECIES, b, bAt + i * PANEL);
+            FloatVector b1 = fromArray(SPECIES, b, bAt + i * PANEL + LANES);
+            FloatVector a0 = broadcast(SPECIES, a[aAt + i]);
+            c00 = a0.fma(b0, c00);
+            c01 = a0.fma(b1, c01);
+            FloatVector a1 = broadcast(SPECIES, a[aAt + rowStep + i]);
+            c10 = a1.fma(b0, c10);
+            c11 = a1.fma(b1, c11);
+            FloatVector a2 = broadcast(SPECIES, a[aAt + 2 * rowStep + i]);
+            c20 = a2.fma(b0, c20);
+            c21 = a2.fma(b1, c21);
+            FloatVector a3 = broadcast(SPECIES, a[aAt + 3 * rowStep + i]);
+            c30 = a3.fma(b0, c30);
+            c31 = a3.fma(b1, c31);
+            FloatVector a4 = broadcast(SPECIES, a[aAt + 4 * rowStep + i]);
+            c40 = a4.fma(b0, c40);
+            c41 = a4.fma(b1, c41);
+        }
+        store(c, cAt, c00, c01);
+        store(c, cAt + PANEL, c10, c11);
+        store(c, cAt + 2 * PANEL, c20, c21);
+        store(c, cAt + 3 * PANEL, c30, c31);
+        store(c, cAt + 4 * PANEL, c40, c41);
+    }
+
     private static void store(float[] c, int at, FloatVector first, FloatVector second) {
         first.intoArray(c, at);
         second.intoArray(c, at + LANES);
+    }
+
+    @Override
+    public boolean isNarrow() {
+        return !WIDE;
     }
 
     @Override

@@ -1,6 +1,7 @@
 package io.eyewall.internal.cpu;
 
 import io.eyewall.internal.engine.Provider;
+import io.eyewall.kernels.vector.TileMath;
 import java.util.List;
 
 /** The machine's own cores. */
@@ -9,6 +10,11 @@ public final class CpuProvider implements Provider {
     public List<Found> devices() {
         int cores = Runtime.getRuntime().availableProcessors();
         String hardware = cores + " " + System.getProperty("os.arch") + " cores";
-        return List.of(new Found("cpu:0", hardware, Rank.CPU, "cpu", profile -> new CpuEngine(profile, cores)));
+        return List.of(new Found(
+                "cpu:0",
+                hardware,
+                Rank.CPU,
+                TileMath.BEST.isNarrow() ? "cpu-narrow" : "cpu",
+                profile -> new CpuEngine(profile, cores)));
     }
 }
