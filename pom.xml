@@ -49,6 +49,12 @@
       <version>2.23.0</version>
       <optional>true</optional>
     </dependency>
+    <dependency>
+      <groupId>me.tongfei</groupId>
+      <artifactId>progressbar</artifactId>
+      <version>0.10.1</version>
+      <optional>true</optional>
+    </dependency>
 
     <dependency>
       <groupId>org.junit.jupiter</groupId>
@@ -175,6 +181,8 @@
         <version>3.5.4</version>
         <configuration>
           <argLine>${test.jvm.flags}</argLine>
+          <!-- Tests must not pick up, or replace, the profiles that this user has tuned. -->
+          <environmentVariables><EYEWALL_PROFILES>${project.build.directory}/tuned</EYEWALL_PROFILES></environmentVariables>
           <!-- TornadoVM reads kernels through the system class loader. -->
           <useManifestOnlyJar>false</useManifestOnlyJar>
           <excludes><exclude>**/jmh_generated/**</exclude></excludes>

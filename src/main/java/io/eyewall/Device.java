@@ -6,6 +6,7 @@ import static io.eyewall.internal.Checks.requireState;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Engines;
 import io.eyewall.internal.engine.Provider.Found;
+import io.eyewall.internal.engine.TunedProfiles;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Profile;
@@ -46,18 +47,18 @@ public final class Device implements AutoCloseable {
     /** Opens the fastest kind of device present. There is always at least {@code cpu}. */
     public static Device fastest() {
         Found found = Engines.fastest();
-        return new Device(found, found.profile());
+        return new Device(found, TunedProfiles.forDevice(found));
     }
 
     /**
      * Opens {@code cpu}, {@code cuda}, {@code tornado}, {@code tornado-cuda} or {@code tornado-opencl}, with an optional
-     * index as in {@code cuda:1}.
+     * index as in {@code cuda:1}. It gets the profile that {@code eyewall tune} saved for it, or else the shipped one.
      *
      * @throws DeviceException with the reason, if there is no such device
      */
     public static Device open(String name) {
         Found found = Engines.find(name);
-        return new Device(found, found.profile());
+        return new Device(found, TunedProfiles.forDevice(found));
     }
 
     /** Opens a device with the tile sizes of a shipped profile, or of a {@code .properties} file. */

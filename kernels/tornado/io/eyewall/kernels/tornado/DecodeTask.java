@@ -33,11 +33,12 @@ public final class DecodeTask {
                 && tile.keys() * tile.rows() % threads == 0;
     }
 
-    public static int localBytes(Tile tile, int valueQuads, int keyFormat) {
+    /** With any format of keys. */
+    public static int localBytes(Tile tile, int valueQuads) {
         int scores = tile.keys() * tile.rows();
         int floats = Math.max(scores * (LANES + 1), tile.threads() * tile.rows() * 4 * Math.ceilDiv(valueQuads, LANES))
                 + scores
-                + Stored.units(keyFormat)
+                + Stored.units(SmallFloats.E4M3)
                 + tile.threads()
                 + 2 * tile.rows()
                 + 2 * tile.keys();

@@ -44,10 +44,11 @@ public final class PrefillTask {
                 && tile.rows() * 4 * Sizes.roundUp(valueQuads, LANES) <= threads * Steps.REGISTERS;
     }
 
-    public static int localBytes(Tile tile, int valueQuads, int keyFormat) {
+    /** With any format of keys. */
+    public static int localBytes(Tile tile, int valueQuads) {
         int floats = Math.max(DEPTH * (tile.rows() + tile.keys() + 2 * PAD), tile.keys() * (tile.rows() + PAD))
                 + 4 * Sizes.roundUp(VALUE_KEYS * Sizes.roundUp(valueQuads, LANES), tile.threads())
-                + Stored.units(keyFormat)
+                + Stored.units(SmallFloats.E4M3)
                 + tile.threads()
                 + 2 * tile.rows()
                 + tile.keys();

@@ -79,7 +79,7 @@ final class CpuEngine implements Engine {
                 new Kernel("vector prefill", prefill, why),
                 new Kernel("vector decode", decode, why),
                 workers.count(),
-                profile.cacheBytes());
+                profile);
     }
 
     @Override

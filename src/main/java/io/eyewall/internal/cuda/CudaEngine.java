@@ -56,7 +56,7 @@ final class CudaEngine implements Engine {
                 choose(problem, Phase.PREFILL).describe(),
                 choose(problem, Phase.DECODE).describe(),
                 context.gpu.processors(),
-                profile.cacheBytes());
+                profile);
     }
 
     @Override

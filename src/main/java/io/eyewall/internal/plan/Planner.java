@@ -37,9 +37,8 @@ public final class Planner {
             List<Band> ofPhase =
                     bands.stream().filter(band -> band.phase() == phase).toList();
             if (!ofPhase.isEmpty()) {
-                int blockSize = tiling.kernel(phase).tile().keys();
-                SplitPolicy policy =
-                        SplitPolicy.choose(problem.splitting(), phase, ofPhase, blockSize, tiling.slots(phase));
+
+                SplitPolicy policy = SplitPolicy.choose(problem.splitting(), phase, ofPhase, tiling);
                 policies.put(phase, policy);
                 reasons.add(policy.why());
                 itemCount += ofPhase.stream()

@@ -10,6 +10,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;
@@ -22,7 +24,21 @@ import java.util.stream.IntStream;
 
 /** The tile sizes for one architecture, from a properties file. {@code docs/profiles.md} describes the format. */
 public final class Profile {
-    private static final int VERSION = 1;
+    public static final int VERSION = 1;
+    public static final List<String> SHIPPED = List.of(
+            "hopper",
+            "blackwell",
+            "ada",
+            "ampere",
+            "ampere-rtx",
+            "cdna",
+            "rdna",
+            "xe",
+            "gpu",
+            "opencl-cpu",
+            "cpu",
+            "cpu-narrow");
+
     private static final String FOLDER = "/io/eyewall/profiles/";
     private static final Pattern TILE_KEY = Pattern.compile("((?:cuda|tornado|cpu)\\.[a-z0-9.]+)\\.d(\\d{1,3})");
     private static final Pattern TILE =
@@ -32,6 +48,8 @@ public final class Profile {
     private final Map<String, NavigableMap<Integer, Tile>> tiles = new HashMap<>();
     private long cacheBytes;
     private boolean nativeFp8;
+    private long localBytes = Long.MAX_VALUE;
+    private int leastSplitKeys = 64;
 
     private Profile(String name) {
         this.name = name;
@@ -48,11 +66,13 @@ public final class Profile {
                 "must be " + VERSION);
         String base = entries.getProperty("extends");
         if (base != null) {
-            profile.check(!base.contains("."), "extends", "must name a shipped profile");
+            profile.check(SHIPPED.contains(base.strip()), "extends", "must name a shipped profile");
             Profile inherited = load(base.strip());
             profile.tiles.putAll(inherited.tiles);
             profile.cacheBytes = inherited.cacheBytes;
             profile.nativeFp8 = inherited.nativeFp8;
+            profile.localBytes = inherited.localBytes;
+            profile.leastSplitKeys = inherited.leastSplitKeys;
         }
         entries.stringPropertyNames()
                 .forEach(key -> profile.set(key, entries.getProperty(key).strip()));
@@ -65,12 +85,15 @@ public final class Profile {
                 : Profile.class.getResourceAsStream(FOLDER + name + ".properties")) {
             if (file == null) {
                 throw new IllegalArgumentException(
-                        "there is no profile '" + name
-                                + "': choose hopper, ampere, ampere-rtx, ada, blackwell, gpu, opencl-cpu or cpu, or a .properties file");
+                        "there is no profile '" + name + "': choose a .properties file, or one of " + SHIPPED);
             }
             Properties entries = new Properties();
-            entries.load(
-                    new StringReader(new String(file.readAllBytes(), StandardCharsets.UTF_8).replace("\uFEFF", "")));
+            String text = new String(file.readAllBytes(), StandardCharsets.UTF_8);
+            try {
+                entries.load(new StringReader(text.replace("\uFEFF", "")));
+            } catch (IllegalArgumentException e) {
+                throw new IllegalArgumentException("profile " + name + ": " + e.getMessage(), e);
+            }
             return entries;
         } catch (IOException e) {
             throw new IllegalArgumentException("cannot read the profile " + name + ": " + e, e);
@@ -89,14 +112,22 @@ public final class Profile {
             tiles.computeIfAbsent(tileKey.group(1), _ -> new TreeMap<>())
                     .put(Integer.valueOf(tileKey.group(2)), new Tile(n[0], n[1], n[2], n[3], n[4]));
         } else if (key.equals("cache-mib")) {
-            check(value.matches("\\d{1,6}"), key, "must be a whole number");
-            cacheBytes = Long.parseLong(value) << 20;
+            cacheBytes = (long) wholeNumber(key, value) << 20;
+        } else if (key.equals("local-kib")) {
+            localBytes = (long) wholeNumber(key, value) << 10;
+        } else if (key.equals("split-keys")) {
+            leastSplitKeys = wholeNumber(key, value);
         } else if (key.equals("fp8")) {
             check(value.equals("native") || value.equals("emulated"), key, "must be native or emulated");
             nativeFp8 = value.equals("native");
         } else {
             check(Set.of("version", "extends", "source").contains(key), key, "is not a key that profiles have");
         }
+    }
+
+    private int wholeNumber(String key, String value) {
+        check(value.matches("\\d{1,6}"), key, "must be a whole number");
+        return Integer.parseInt(value);
     }
 
     /** Refuses the profile, naming it and the key, unless {@code holds}. */
@@ -115,6 +146,30 @@ public final class Profile {
 
     public long cacheBytes() {
         return cacheBytes;
+    }
+
+    /** The local memory that a portable kernel may take. */
+    public long localBytes() {
+        return localBytes;
+    }
+
+    /** Shorter pieces of keys cost more to start and merge than they save. */
+    public int leastSplitKeys() {
+        return leastSplitKeys;
+    }
+
+    /** The entry that gives {@code kernel} this tile. */
+    public static String entry(String kernel, int headSize, Tile tile) {
+        return String.format(
+                Locale.ROOT,
+                "%s.d%d = rows=%d keys=%d threads=%d stages=%d resident=%d",
+                kernel,
+                headSize,
+                tile.rows(),
+                tile.keys(),
+                tile.threads(),
+                tile.stages(),
+                tile.resident());
     }
 
     /** The entry of {@code kernel} for the smallest head size that holds {@code headSize}. */

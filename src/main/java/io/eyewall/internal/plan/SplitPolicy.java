@@ -15,17 +15,16 @@ record SplitPolicy(double pieceBlocks, int forced, String why) {
     /** In batch-invariant mode a decode splits at fixed lengths, so that the batch has no say. */
     private static final int INVARIANT_PIECE_KEYS = 1024;
 
-    /** Shorter pieces cost more to start and merge than they save. */
-    private static final int LEAST_PIECE_KEYS = 64;
-
     /** What starting and finishing a work item costs, in blocks. */
     private static final int ITEM_COST = 2;
 
     /** A finer division must promise this much of the time to pay for its merge. */
     private static final double WORTHWHILE = 0.9;
 
-    /** For the bands of one phase, on a device that runs {@code slots} items at once. */
-    static SplitPolicy choose(Splitting wishes, Phase phase, List<Band> bands, int blockSize, int slots) {
+    /** For the bands of one phase. */
+    static SplitPolicy choose(Splitting wishes, Phase phase, List<Band> bands, Tiling tiling) {
+        int blockSize = tiling.kernel(phase).tile().keys();
+        int slots = tiling.slots(phase);
         if (wishes.splits() > 0) {
             return new SplitPolicy(0, wishes.splits(), "as asked");
         }
@@ -52,7 +51,7 @@ record SplitPolicy(double pieceBlocks, int forced, String why) {
                 ? tiles + " tiles would leave some of the device's " + slots + " slots idle"
                 : "one sequence is longer than a slot's share of the work";
         long bestTime = best.duration(bands, slots);
-        double least = Math.max(1.0, (double) LEAST_PIECE_KEYS / blockSize);
+        double least = Math.max(1.0, (double) tiling.leastSplitKeys() / blockSize);
         for (int waves = 1; waves <= 3; waves++) {
             SplitPolicy candidate = new SplitPolicy(Math.max(least, share / waves), 0, why);
             long time = candidate.duration(bands, slots);

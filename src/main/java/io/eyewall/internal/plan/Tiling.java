@@ -8,11 +8,15 @@ import static io.eyewall.internal.Checks.require;
  *
  * @param cacheBytes keys and values that the device's cache keeps while many tiles read them
  */
-public record Tiling(Kernel prefill, Kernel decode, int processors, long cacheBytes) {
+public record Tiling(Kernel prefill, Kernel decode, int processors, long cacheBytes, int leastSplitKeys) {
     public Tiling {
         require(
                 prefill.tile().rows() >= decode.tile().rows(),
                 "the profile's decode tile has more rows than its prefill tile");
+    }
+
+    public Tiling(Kernel prefill, Kernel decode, int processors, Profile profile) {
+        this(prefill, decode, processors, profile.cacheBytes(), profile.leastSplitKeys());
     }
 
     public Kernel kernel(Phase phase) {

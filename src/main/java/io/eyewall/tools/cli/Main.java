@@ -16,7 +16,8 @@ import picocli.CommandLine.Command;
         mixinStandardHelpOptions = true,
         scope = CommandLine.ScopeType.INHERIT,
         versionProvider = Main.Version.class,
-        subcommands = {DevicesCommand.class, RunCommand.class, BenchCommand.class, CheckCommand.class})
+        subcommands = {DevicesCommand.class, RunCommand.class, BenchCommand.class, CheckCommand.class, TuneCommand.class
+        })
 public final class Main {
     static final int WRONG_RESULT = 1;
     static final int BAD_INPUT = 2;

@@ -17,7 +17,11 @@ abstract class Subcommand implements Callable<Integer> {
         return requireNonNull(spec).commandLine().getOut();
     }
 
+    final PrintWriter err() {
+        return requireNonNull(spec).commandLine().getErr();
+    }
+
     final void complain(String message) {
-        Main.complain(requireNonNull(spec).commandLine().getErr(), message);
+        Main.complain(err(), message);
     }
 }

@@ -32,7 +32,8 @@ class PlannerTest {
             new Kernel("prefill", new Tile(128, 128, 384, 2, 1), ""),
             new Kernel("decode", new Tile(16, 32, 32, 2, 4), ""),
             132,
-            24 << 20);
+            24 << 20,
+            64);
     private static final Heads LLAMA = new Heads(DType.BF16, 32, 8, 128, 128);
     private static final Visibility CAUSAL = new Visibility(Visibility.OPEN, 0, null);
     private static final Splitting FREE = new Splitting(0, false, false);

@@ -2,6 +2,7 @@ package io.eyewall.internal.tornado;
 
 import io.eyewall.OutOfDeviceMemoryException;
 import io.eyewall.internal.memory.HostStorage;
+import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Tile;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
 
@@ -29,14 +30,19 @@ final class Accelerator {
         this.device = device;
     }
 
+    static long largestGroup(TornadoDevice device) {
+        return device.getPhysicalDevice().getDeviceMaxWorkGroupSize()[0];
+    }
+
     int processors() {
         return device.getPhysicalDevice().getDeviceMaxComputeUnits();
     }
 
     /** TornadoVM would only print a failed launch, and replace an oversized work group with a warning. */
-    boolean fits(Tile tile, int localBytes) {
-        return tile.threads() <= device.getPhysicalDevice().getDeviceMaxWorkGroupSize()[0]
-                && localBytes <= Math.min(LOCAL_BYTES, device.getDeviceLocalMemorySize());
+    boolean fits(Profile profile, Tile tile, int localBytes) {
+        return tile.threads() <= largestGroup(device)
+                && localBytes
+                        <= Math.min(Math.min(LOCAL_BYTES, profile.localBytes()), device.getDeviceLocalMemorySize());
     }
 
     /** Checks that an array of this many elements can exist, on the device and in its host copy. */

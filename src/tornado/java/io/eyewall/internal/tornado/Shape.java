@@ -23,14 +23,13 @@ record Shape(DType dtype, Coding coding, int quads, int valueQuads, Tile prefill
         profile.check(
                 PrefillTask.accepts(shape.prefill, shape.valueQuads)
                         && accelerator.fits(
-                                shape.prefill,
-                                PrefillTask.localBytes(shape.prefill, shape.valueQuads, shape.keyFormat())),
+                                profile, shape.prefill, PrefillTask.localBytes(shape.prefill, shape.valueQuads)),
                 "tornado.prefill",
                 rule);
         profile.check(
                 DecodeTask.accepts(shape.decode)
                         && accelerator.fits(
-                                shape.decode, DecodeTask.localBytes(shape.decode, shape.valueQuads, shape.keyFormat())),
+                                profile, shape.decode, DecodeTask.localBytes(shape.decode, shape.valueQuads)),
                 "tornado.decode",
                 rule);
         return shape;

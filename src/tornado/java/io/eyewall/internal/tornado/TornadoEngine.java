@@ -67,7 +67,7 @@ final class TornadoEngine implements Engine {
                 new Kernel("portable prefill", shape.prefill(), why),
                 new Kernel("portable decode", shape.decode(), why),
                 accelerator.processors(),
-                profile.cacheBytes());
+                profile);
     }
 
     @Override

@@ -1,6 +1,7 @@
 package io.eyewall.internal.tornado;
 
 import io.eyewall.DeviceException;
+import io.eyewall.internal.engine.Architectures;
 import io.eyewall.internal.engine.Provider;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -58,7 +59,12 @@ public final class TornadoProvider implements Provider {
                     name,
                     device.getPhysicalDevice().getDeviceName().strip(),
                     cuda ? Rank.TORNADO_CUDA : isCpu.test(device) ? Rank.TORNADO_CPU : Rank.TORNADO_GPU,
-                    isCpu.test(device) ? "opencl-cpu" : "gpu",
+                    isCpu.test(device)
+                            ? "opencl-cpu"
+                            : Architectures.profileOf(
+                                    device.getPhysicalDevice().getDeviceName(),
+                                    Accelerator.largestGroup(device),
+                                    device.getDeviceLocalMemorySize()),
                     profile -> new TornadoEngine(new Accelerator(name, device), profile)));
         }
         return found;

@@ -1,0 +1,121 @@
+package io.eyewall.tools.cli;
+
+import static io.eyewall.internal.Checks.require;
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.internal.engine.Engines;
+import io.eyewall.internal.engine.Provider;
+import io.eyewall.internal.engine.TunedProfiles;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.tools.cases.AtomicFiles;
+import io.eyewall.tools.tune.Tuner;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.lang.foreign.MemorySegment;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import me.tongfei.progressbar.ConsoleProgressBarConsumer;
+import me.tongfei.progressbar.ProgressBar;
+import me.tongfei.progressbar.ProgressBarBuilder;
+import me.tongfei.progressbar.ProgressBarStyle;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(name = "tune", description = "Search for faster tile sizes on a device, and save them for later runs.")
+final class TuneCommand extends Subcommand {
+    private static final int BAR_COLUMNS = 80;
+
+    @Option(
+            names = "--device",
+            paramLabel = "NAME",
+            description = "As for the other commands. Default: the fastest present.")
+    private @Nullable String name;
+
+    @Option(names = "--seconds", paramLabel = "N", description = "Start no new trial after this long. Default: 120.")
+    private int seconds = 120;
+
+    @Option(names = "--head-size", paramLabel = "64|128|256", description = "The head size to tune for. Default: 128.")
+    private int headSize = 128;
+
+    @Option(
+            names = "--output",
+            paramLabel = "FILE",
+            description = "A .properties file to write instead, for --profile.")
+    private @Nullable Path output;
+
+    @Option(names = "--verbose", description = "Print every trial in place of the progress bar.")
+    private boolean verbose;
+
+    @Override
+    public Integer call() throws IOException {
+        require(seconds > 0, "--seconds must be positive, not %d", seconds);
+        require(Set.of(64, 128, 256).contains(headSize), "--head-size must be 64, 128 or 256, not %d", headSize);
+        Provider.Found device = name == null ? Engines.fastest() : Engines.find(name);
+        Path target = (output == null ? TunedProfiles.file(device) : output).toAbsolutePath();
+        require(
+                target.toString().endsWith(".properties") && !Files.isDirectory(target),
+                "--output %s must be a .properties file",
+                target);
+        Files.createDirectories(requireNonNull(target.getParent()));
+        List<String> kept = otherSizes(target);
+        String profile = search(device);
+        AtomicFiles.write(
+                target,
+                List.of(MemorySegment.ofArray(Stream.concat(profile.lines(), kept.stream())
+                        .collect(Collectors.joining("\n", "", "\n"))
+                        .getBytes(StandardCharsets.UTF_8))));
+        out().print(profile);
+        out().println("Saved " + target);
+        return 0;
+    }
+
+    /** What an earlier profile there says besides, such as its tiles for other head sizes. A broken one is refused, not replaced. */
+    private List<String> otherSizes(Path target) throws IOException {
+        if (!Files.exists(target)) {
+            return List.of();
+        }
+        Profile.load(target.toString());
+        Pattern replaced = Pattern.compile(
+                "\\W*(version|extends|source|(cpu\\.\\w+|tornado\\.\\w+|cuda\\.(wgmma|mma|mma\\.decode))\\.d" + headSize
+                        + ")\\b.*");
+        return new String(Files.readAllBytes(target), StandardCharsets.UTF_8)
+                .replace("\uFEFF", "")
+                .lines()
+                .filter(replaced.asMatchPredicate().negate())
+                .toList();
+    }
+
+    private String search(Provider.Found device) throws IOException {
+        Path scratch = Files.createTempFile("eyewall-tune", ".properties");
+        PrintStream barStream =
+                verbose ? new PrintStream(OutputStream.nullOutputStream(), false, StandardCharsets.UTF_8) : System.err;
+        try (ProgressBar bar = new ProgressBarBuilder()
+                .setTaskName("tuning " + device.name())
+                .setInitialMax(seconds)
+                .setStyle(ProgressBarStyle.ASCII)
+                .setConsumer(new ConsoleProgressBarConsumer(barStream, BAR_COLUMNS))
+                .build()) {
+            Tuner tuner = new Tuner(device, headSize, scratch, verbose ? line -> Main.complain(err(), line) : _ -> {});
+            long start = System.nanoTime();
+            for (long spent = 0;
+                    !tuner.isDone() && (spent < seconds || !tuner.hasTriedEach());
+                    bar.stepTo(Math.min(spent, seconds))) {
+                tuner.step();
+                spent = Duration.ofNanos(System.nanoTime() - start).toSeconds();
+            }
+            bar.stepTo(seconds);
+            return tuner.profile();
+        } finally {
+            Files.delete(scratch);
+        }
+    }
+}

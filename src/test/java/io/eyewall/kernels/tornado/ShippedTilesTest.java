@@ -1,0 +1,34 @@
+package io.eyewall.kernels.tornado;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Tile;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+class ShippedTilesTest {
+    static Stream<String> profiles() {
+        return Profile.SHIPPED.stream().filter(name -> !name.startsWith("cpu"));
+    }
+
+    @ParameterizedTest
+    @MethodSource("profiles")
+    void thePortableKernelsAcceptThemAtEveryHeadSize(String name) {
+        Profile profile = Profile.load(name);
+        for (int quads = 1; quads <= Sizes.MAX_HEAD_SIZE / 4; quads++) {
+            Tile prefill = profile.tile("tornado.prefill", 4 * quads);
+            Tile decode = profile.tile("tornado.decode", 4 * quads);
+            assertThat(PrefillTask.accepts(prefill, quads) && DecodeTask.accepts(decode))
+                    .as("%d quads", quads)
+                    .isTrue();
+            assertThat((long) Math.max(PrefillTask.localBytes(prefill, quads), DecodeTask.localBytes(decode, quads)))
+                    .as("%d quads", quads)
+                    .isLessThanOrEqualTo(profile.localBytes());
+            assertThat(Math.max(prefill.threads(), decode.threads()))
+                    .isLessThanOrEqualTo(name.equals("gpu") ? 128 : 256);
+        }
+    }
+}
