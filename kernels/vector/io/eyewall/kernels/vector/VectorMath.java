@@ -19,6 +19,9 @@ final class VectorMath implements TileMath {
 
     private static final int TALL = 5;
 
+    /** More than a head's channels, and than the keys that a profile can give a tile. */
+    private static final int DEEPEST = 1 << 14;
+
     /** Adding this leaves a small float's nearest integer in the low bits. */
     private static final float ROUNDER = 0x1.8p23f;
 
@@ -96,7 +99,10 @@ final class VectorMath implements TileMath {
         FloatVector zero = zero(SPECIES);
         FloatVector c00 = zero, c10 = zero, c20 = zero, c30 = zero, c40 = zero;
         FloatVector c01 = zero, c11 = zero, c21 = zero, c31 = zero, c41 = zero;
-        for (int i = 0; i < depth; i++) {
+        // Changes nothing, but unless the JIT knows these bounds, the loop runs at half speed under the parallel and
+        // serial collectors.
+        int steps = Math.max(1, Math.min(depth, DEEPEST));
+        for (int i = 0; i < steps; i++) {
             FloatVector b0 = fromArray(SPECIES, b, bAt + i * PANEL);
             FloatVector b1 = fromArray(SPECIES, b, bAt + i * PANEL + LANES);
             FloatVector a0 = broadcast(SPECIES, a[aAt + i]);
