@@ -24,6 +24,7 @@
     <jmh.version>1.37</jmh.version>
     <!-- The two SDK profiles below switch these. -->
     <sources.left.out>**/tornado/**</sources.left.out>
+    <resources.left.out>**</resources.left.out>
     <tornado.found>false</tornado.found>
     <!-- scripts/test replaces these with the launcher's, which start TornadoVM too. -->
     <test.jvm.flags>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED</test.jvm.flags>
@@ -88,6 +89,10 @@
       <resource>
         <directory>kernels/profiles</directory>
         <targetPath>io/eyewall/profiles</targetPath>
+      </resource>
+      <resource>
+        <directory>src/tornado/resources</directory>
+        <excludes><exclude>${resources.left.out}</exclude></excludes>
       </resource>
     </resources>
     <plugins>
@@ -238,12 +243,20 @@
       <activation><property><name>env.TORNADOVM_HOME</name></property></activation>
       <properties>
         <sources.left.out>nothing</sources.left.out>
+        <resources.left.out>nothing</resources.left.out>
         <tornado.found>true</tornado.found>
       </properties>
       <dependencies>
         <dependency>
           <groupId>io.github.beehive-lab</groupId>
           <artifactId>tornado-api</artifactId>
+          <version>${tornado.version}</version>
+          <scope>provided</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>io.github.beehive-lab</groupId>
+          <artifactId>tornado-runtime</artifactId>
           <version>${tornado.version}</version>
           <scope>provided</scope>
           <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
@@ -255,12 +268,20 @@
       <activation><file><exists>${env.HOME}/.sdkman/candidates/tornadovm/current</exists></file></activation>
       <properties>
         <sources.left.out>nothing</sources.left.out>
+        <resources.left.out>nothing</resources.left.out>
         <tornado.found>true</tornado.found>
       </properties>
       <dependencies>
         <dependency>
           <groupId>io.github.beehive-lab</groupId>
           <artifactId>tornado-api</artifactId>
+          <version>${tornado.version}</version>
+          <scope>provided</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
+        <dependency>
+          <groupId>io.github.beehive-lab</groupId>
+          <artifactId>tornado-runtime</artifactId>
           <version>${tornado.version}</version>
           <scope>provided</scope>
           <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>

@@ -1,4 +1,4 @@
-/** Exact attention for the JVM. Start at {@link io.eyewall.Device} and {@link io.eyewall.Attention}. No other package is API. */
+/** Exact attention for the JVM. Start at {@link io.eyewall.Device} and {@link io.eyewall.Attention}. Only this package and {@code io.eyewall.tornado} are API. */
 @NullMarked
 package io.eyewall;
 

@@ -12,11 +12,15 @@ public record ChildJvm(int status, String output) {
     public static final String VECTOR_API = "--add-modules=jdk.incubator.vector";
 
     public static ChildJvm run(List<String> flags, Class<?> main, String... arguments) {
+        return run(flags, main.getName(), arguments);
+    }
+
+    public static ChildJvm run(List<String> flags, String main, String... arguments) {
         List<String> command = new ArrayList<>(
                 List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
         command.addAll(flags);
-        command.addAll(List.of(
-                "--enable-native-access=ALL-UNNAMED", "-cp", System.getProperty("java.class.path"), main.getName()));
+        command.addAll(
+                List.of("--enable-native-access=ALL-UNNAMED", "-cp", System.getProperty("java.class.path"), main));
         command.addAll(List.of(arguments));
         try {
             Process process =

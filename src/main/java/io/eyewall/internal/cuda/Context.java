@@ -5,9 +5,11 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import io.eyewall.internal.engine.Engine;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A GPU's primary context and one stream in it. The context is current only during each call, so any thread may call,
+ * A GPU's primary context, or another runtime's, and one stream in it. The context is current only during each call, so any thread may call,
  * and other CUDA code on that thread keeps its own.
  */
 final class Context implements AutoCloseable {
@@ -20,13 +22,41 @@ final class Context implements AutoCloseable {
     final Arena arena = Arena.ofShared();
 
     private final long handle;
+    private final boolean primary;
     private final long popped = arena.allocate(JAVA_LONG).address();
     private boolean capturing;
 
+    private @Nullable Visit visit;
+
+    /** Launches made for another runtime: on its stream, which it may be capturing, and from its copy of the work table. */
+    record Visit(long stream, long table, boolean rehearsal) {}
+
     Context(Gpu gpu) {
+        this(gpu, Driver.RETAIN_CONTEXT.get(gpu.handle()), true);
+    }
+
+    Context(Gpu gpu, long borrowed) {
+        this(gpu, borrowed, false);
+    }
+
+    private Context(Gpu gpu, long handle, boolean primary) {
         this.gpu = gpu;
-        this.handle = Driver.RETAIN_CONTEXT.get(gpu.handle());
+        this.handle = handle;
+        this.primary = primary;
         this.stream = get(Driver.CREATE_STREAM, NON_BLOCKING);
+    }
+
+    void as(Visit visiting, Runnable launches) {
+        visit = visiting;
+        try {
+            launches.run();
+        } finally {
+            visit = null;
+        }
+    }
+
+    Optional<Visit> visit() {
+        return Optional.ofNullable(visit);
     }
 
     int status(Driver function, long... arguments) {
@@ -61,7 +91,7 @@ final class Context implements AutoCloseable {
     }
 
     boolean isCapturing() {
-        return capturing;
+        return capturing || visit != null;
     }
 
     Engine.Recording record(Runnable body) {
@@ -96,7 +126,9 @@ final class Context implements AutoCloseable {
         try (arena) {
             call(Driver.DESTROY_STREAM, stream);
         } finally {
-            Driver.RELEASE_CONTEXT.call(gpu.handle());
+            if (primary) {
+                Driver.RELEASE_CONTEXT.call(gpu.handle());
+            }
         }
     }
 

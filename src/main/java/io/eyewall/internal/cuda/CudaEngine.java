@@ -10,6 +10,7 @@ import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.kernels.ptx.ConvertElements;
@@ -18,6 +19,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
 
 /** Attention on an NVIDIA GPU, through its driver alone. Calls return once their work is queued. */
 final class CudaEngine implements Engine {
@@ -28,9 +30,16 @@ final class CudaEngine implements Engine {
 
     private final Profile profile;
 
-    CudaEngine(Gpu gpu, Profile profile) {
+    /** For a {@link Guest}: what the next {@link #wrap} gives, and the schedule that ran last. */
+    @Nullable
+    Storage nextWrapped;
+
+    @Nullable
+    Schedule latest;
+
+    CudaEngine(Context context, Profile profile) {
         this.profile = profile;
-        this.context = new Context(gpu);
+        this.context = context;
         this.memory = new DeviceMemory(context);
         this.modules = new Modules(context);
         this.tensorMaps = new TensorMaps(context);
@@ -47,7 +56,9 @@ final class CudaEngine implements Engine {
 
     @Override
     public Storage wrap(MemorySegment segment) {
-        return memory.wrap(segment);
+        Storage prepared = nextWrapped;
+        nextWrapped = null;
+        return prepared == null ? memory.wrap(segment) : prepared;
     }
 
     @Override

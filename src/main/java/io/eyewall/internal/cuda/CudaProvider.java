@@ -1,9 +1,12 @@
 package io.eyewall.internal.cuda;
 
 import io.eyewall.DeviceException;
+import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Provider;
+import io.eyewall.internal.plan.Profile;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 
 /** The NVIDIA GPUs from Ampere on. */
@@ -17,18 +20,17 @@ public final class CudaProvider implements Provider {
         List<Found> found = IntStream.range(0, (int) Driver.DEVICE_COUNT.get())
                 .mapToObj(Gpu::query)
                 .filter(gpu -> gpu.target().capability() >= OLDEST)
-                .map(gpu -> new Found(
-                        gpu.deviceName(),
-                        gpu.name(),
-                        Rank.CUDA,
-                        profileFor(gpu.target()),
-                        profile -> new CudaEngine(gpu, profile)))
+                .map(gpu -> describe(gpu, profile -> new CudaEngine(new Context(gpu), profile)))
                 .toList();
         if (found.isEmpty()) {
             throw new DeviceException(
                     "no NVIDIA GPU of compute capability 8.0 or later was found: older ones run through tornado");
         }
         return found;
+    }
+
+    static Found describe(Gpu gpu, Function<Profile, Engine> open) {
+        return new Found(gpu.deviceName(), gpu.name(), Rank.CUDA, profileFor(gpu.target()), open);
     }
 
     /** Ada's profile fits the least shared memory of any supported GPU, so it also serves unknown, later ones. */

@@ -85,6 +85,7 @@ final class CudaRunner implements Runner {
     public void run(Operands operands) {
         Loaded current = requireNonNull(loaded);
         Schedule schedule = current.schedule;
+        engine.latest = schedule;
         MemorySegment arguments = modules.arguments();
         setArguments(arguments, schedule, operands);
         for (Launch launch : current.launches) {
@@ -125,7 +126,7 @@ final class CudaRunner implements Runner {
         V.set(arguments, operands.v());
         OUT.set(arguments, operands.out());
         LSE.set(arguments, operands.lse());
-        TABLE.set(arguments, table.address());
+        TABLE.set(arguments, engine.context.visit().map(Context.Visit::table).orElse(table.address()));
         WORKSPACE.set(arguments, workspace.address());
         SLOPES.set(arguments, address(operands.slopes()));
         SINKS.set(arguments, address(operands.sinks()));

@@ -49,7 +49,7 @@ final class Modules implements AutoCloseable {
         this.pointerToArguments = context.arena.allocateFrom(JAVA_LONG, arguments.address());
         this.configuration = context.arena.allocate(CONFIGURATION_BYTES, Long.BYTES);
         MemorySegment.copy(new int[] {1, 1, 1, 1, 1, 1}, 0, configuration, JAVA_INT, GRID, 6);
-        configuration.set(JAVA_LONG, STREAM, context.stream);
+
         configuration.set(JAVA_LONG, ATTRIBUTES, configuration.address() + ATTRIBUTE);
         configuration.set(JAVA_INT, ATTRIBUTE, PROGRAMMATIC_STREAM_SERIALIZATION);
         configuration.set(JAVA_INT, ATTRIBUTE_VALUE, 1);
@@ -87,6 +87,11 @@ final class Modules implements AutoCloseable {
     }
 
     private void launch(Compiled kernel, int blocks, boolean early) {
+        Context.Visit visit = context.visit().orElse(null);
+        if (visit != null && visit.rehearsal()) {
+            return;
+        }
+        configuration.set(JAVA_LONG, STREAM, visit == null ? context.stream : visit.stream());
         configuration.set(JAVA_INT, GRID, blocks);
         configuration.set(JAVA_INT, BLOCK, kernel.threads);
         configuration.set(JAVA_INT, SHARED_BYTES, kernel.sharedBytes);

@@ -2,6 +2,7 @@ package io.eyewall.internal.engine;
 
 import static io.eyewall.internal.Checks.require;
 
+import io.eyewall.Device;
 import io.eyewall.DeviceException;
 import io.eyewall.internal.cpu.CpuProvider;
 import io.eyewall.internal.cuda.CudaProvider;
@@ -22,6 +23,8 @@ public final class Engines {
     private static final Pattern DEVICE =
             Pattern.compile("((cpu|cuda|tornado)|tornado-cuda|tornado-opencl)(?::(\\d{1,4}))?");
     private static final Map<String, Search> SEARCHES = new ConcurrentHashMap<>();
+
+    private static final ScopedValue<Found> UNLISTED = ScopedValue.newInstance();
 
     private Engines() {}
 
@@ -47,7 +50,15 @@ public final class Engines {
         return (cuda.isEmpty() ? all() : cuda).getFirst();
     }
 
+    /** Opens a device that has no name to be found by. This keeps a way to do so out of the public API. */
+    public static Device open(Found unlisted) {
+        return ScopedValue.where(UNLISTED, unlisted).call(() -> Device.open(unlisted.name()));
+    }
+
     public static Found find(String name) {
+        if (UNLISTED.isBound()) {
+            return UNLISTED.get();
+        }
         Matcher parts = DEVICE.matcher(name);
         require(
                 parts.matches(),

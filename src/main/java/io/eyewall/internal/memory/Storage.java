@@ -17,16 +17,29 @@ public abstract class Storage {
     }
 
     /** Fills {@code target} with the bytes from {@code at}, once earlier work on the device is done. */
-    public abstract void read(long at, MemorySegment target);
+    public void read(long at, MemorySegment target) {
+        throw onlyForKernels();
+    }
 
-    public abstract void write(long at, MemorySegment source);
+    public void write(long at, MemorySegment source) {
+        throw onlyForKernels();
+    }
 
-    public abstract void zero();
+    public void zero() {
+        throw onlyForKernels();
+    }
 
     /** The memory itself. On a GPU its address is a device pointer and its size is zero. */
-    public abstract MemorySegment segment();
+    public MemorySegment segment() {
+        throw onlyForKernels();
+    }
 
-    protected abstract void release();
+    protected void release() {}
+
+    private AssertionError onlyForKernels() {
+        return new AssertionError(
+                "no tensor of a user's is a view of a " + getClass().getSimpleName());
+    }
 
     public boolean isOpen() {
         return !closed;

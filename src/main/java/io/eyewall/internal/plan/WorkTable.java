@@ -64,9 +64,7 @@ public final class WorkTable {
 
     private WorkTable(Schedule schedule) {
         layout = schedule.problem().layout();
-        pagesAt = HEADER_WORDS
-                + (schedule.prefill().size() + schedule.decode().size()) * ITEM_WORDS
-                + schedule.merges().size() * MERGE_WORDS;
+        pagesAt = pagesAt(schedule);
         words = new int[Math.addExact(pagesAt, layout.pages().length)];
         listsEnd = words.length;
     }
@@ -82,6 +80,13 @@ public final class WorkTable {
                 ? table.words
                 : IntStream.concat(Arrays.stream(table.words), table.lists.build())
                         .toArray();
+    }
+
+    /** The word where the first sequence's pages start. */
+    public static int pagesAt(Schedule schedule) {
+        return HEADER_WORDS
+                + (schedule.prefill().size() + schedule.decode().size()) * ITEM_WORDS
+                + schedule.merges().size() * MERGE_WORDS;
     }
 
     public static int headerOf(Phase phase) {

@@ -15,7 +15,6 @@ import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.score.ScoreSteps;
-import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -84,7 +83,7 @@ final class DeviceCache extends Storage {
         return new EncodeStage(
                 accelerator,
                 IntStream.of(shape.quads(), shape.valueQuads())
-                        .mapToObj(quads -> new EncodeStage.Form(
+                        .mapToObj(quads -> new Encoder.Form(
                                 shape.format(), quads, shape.keyFormat(), (long) tokens * heads, tokens, heads))
                         .toList());
     }
@@ -162,30 +161,6 @@ final class DeviceCache extends Storage {
 
     private static int firstPage(Rows keys) {
         return (int) (keys.offset() / keys.outerStride());
-    }
-
-    @Override
-    public void read(long at, MemorySegment target) {
-        throw unreachable();
-    }
-
-    @Override
-    public void write(long at, MemorySegment source) {
-        throw unreachable();
-    }
-
-    @Override
-    public void zero() {
-        throw unreachable();
-    }
-
-    @Override
-    public MemorySegment segment() {
-        throw unreachable();
-    }
-
-    private static AssertionError unreachable() {
-        return new AssertionError("no tensor is a view of a cache, so only its own graphs reach its pages");
     }
 
     @Override

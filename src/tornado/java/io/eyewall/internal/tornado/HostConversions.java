@@ -12,7 +12,7 @@ import java.util.List;
 record HostConversions(Accelerator accelerator, KeptPlans plans) {
     private static final long LEAST_ROWS = 1 << 13;
 
-    private record Encoding(Accelerator accelerator, EncodeStage.Form form, long targetRows)
+    private record Encoding(Accelerator accelerator, Encoder.Form form, long targetRows)
             implements KeptPlans.Key<EncodeStage> {
         @Override
         public KeptPlans.Kept<EncodeStage> build() {
@@ -37,13 +37,8 @@ record HostConversions(Accelerator accelerator, KeptPlans plans) {
         Rows from = pair.from();
         Rows to = pair.to();
         long rows = Room.round(Math.max(Staging.count(from), Staging.count(to)), LEAST_ROWS);
-        EncodeStage.Form form = new EncodeStage.Form(
-                Formats.of(from.dtype()),
-                Math.ceilDiv(from.dim(), 4),
-                Formats.of(to.dtype(), to.coding()),
-                rows,
-                Room.round(moves.size(), LEAST_ROWS),
-                (int) Room.round(from.heads(), 32));
+        Encoder.Form form =
+                Encoder.Form.of(pair, rows, Room.round(moves.size(), LEAST_ROWS), (int) Room.round(from.heads(), 32));
         plans.use(new Encoding(accelerator, form, rows), (stage, plan) -> {
             stage.prepare(moves, List.of(pair), KeyPlan.Strides.packed(to));
             plan.k.init(0);

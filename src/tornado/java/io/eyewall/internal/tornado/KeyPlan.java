@@ -19,7 +19,6 @@ import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 import uk.ac.manchester.tornado.api.enums.ProfilerMode;
-import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
 import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
@@ -29,8 +28,6 @@ import uk.ac.manchester.tornado.api.types.arrays.LongArray;
  * or writes them is a stage of it, and takes them from whichever graph ran last. A stage compiles when it first runs.
  */
 final class KeyPlan implements AutoCloseable {
-    /** Without TornadoVM's default of relaxed maths, under which infinities and NaN cannot be trusted. */
-    private static final String OPENCL_FLAGS = "-cl-mad-enable -w";
 
     private static final AtomicLong NAMES = new AtomicLong();
 
@@ -146,9 +143,7 @@ final class KeyPlan implements AutoCloseable {
             graphs.add(graph.persistOnDevice(k, v).snapshot());
         }
         TornadoExecutionPlan built = new TornadoExecutionPlan(graphs.toArray(ImmutableTaskGraph[]::new));
-        built.withDevice(accelerator.device)
-                .withCompilerFlags(TornadoVMBackendType.OPENCL, OPENCL_FLAGS)
-                .withGridScheduler(grids);
+        TornadoProvider.configure(built, accelerator.device, grids);
         return built;
     }
 

@@ -8,6 +8,7 @@ import io.eyewall.internal.cpu.HostOperations;
 import io.eyewall.internal.engine.CacheShape;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Moves;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.Storage;
@@ -30,8 +31,8 @@ import org.jspecify.annotations.Nullable;
  * Attention as TornadoVM task graphs. Tensors live in host memory and a cache on the device; merging two results and
  * the rotary embedding of host tensors stay on the host. Calls return when the work is done.
  */
-final class TornadoEngine implements Engine {
-    private final Accelerator accelerator;
+class TornadoEngine implements Engine {
+    final Accelerator accelerator;
     private final Profile profile;
     private final KeptPlans plans = new KeptPlans();
     private final HostCalls hostCalls;
@@ -84,33 +85,38 @@ final class TornadoEngine implements Engine {
 
             @Override
             public void run(Operands operands) {
-                Schedule schedule = requireNonNull(loaded);
-                withHostCopies(() -> {
-                    if (operands.k().storage() instanceof DeviceCache cache) {
-                        cache.attend(schedule, table, operands);
-                    } else {
-                        hostCalls.attend(shape(schedule.problem().heads()), schedule, table, operands);
-                    }
-                    return operands;
-                });
+                attend(requireNonNull(loaded), table, operands);
             }
         };
     }
 
+    void attend(Schedule schedule, int[] table, Operands operands) {
+        withHostCopies(() -> {
+            if (operands.k().storage() instanceof DeviceCache cache) {
+                cache.attend(schedule, table, operands);
+            } else {
+                hostCalls.attend(shape(schedule.problem().heads()), schedule, table, operands);
+            }
+            return operands;
+        });
+    }
+
     @Override
     public Mover newMover() {
-        return Mover.of((moves, pairs) -> {
-            if (pairs.getFirst().to().storage() instanceof DeviceCache cache) {
-                cache.move(moves, pairs);
-            } else if (pairs.getFirst().to().codes() != null) {
-                pairs.forEach(pair -> withHostCopies(() -> {
-                    conversions.encode(moves.tokens(), pair);
-                    return pair;
-                }));
-            } else {
-                HostOperations.move(moves, pairs);
-            }
-        });
+        return Mover.of(this::move);
+    }
+
+    void move(Moves moves, List<Mover.Pair> pairs) {
+        if (pairs.getFirst().to().storage() instanceof DeviceCache cache) {
+            cache.move(moves, pairs);
+        } else if (pairs.getFirst().to().codes() != null) {
+            pairs.forEach(pair -> withHostCopies(() -> {
+                conversions.encode(moves.tokens(), pair);
+                return pair;
+            }));
+        } else {
+            HostOperations.move(moves, pairs);
+        }
     }
 
     @Override
@@ -151,7 +157,7 @@ final class TornadoEngine implements Engine {
         plans.close();
     }
 
-    private Shape shape(Heads heads) {
+    final Shape shape(Heads heads) {
         return Shape.of(heads, profile, accelerator);
     }
 

@@ -1,0 +1,32 @@
+package io.eyewall.internal.tornado;
+
+import io.eyewall.DType;
+import io.eyewall.Device;
+import io.eyewall.Tensor;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
+import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
+import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
+
+/** A device whose plans run inside users' task graphs. */
+public interface GraphKernels {
+    Device device();
+
+    /** A tensor that stands for the start of an array in a graph. */
+    Tensor tensor(TornadoNativeArray array, DType dtype, long... shape);
+
+    /**
+     * Adds the tasks that do what {@code run} does. It runs the plan made last, on tensors for {@code arrays}: q, k, v and
+     * out. With {@code paging}, that plan is a decode over full sequences.
+     */
+    void add(GraphWriter writer, List<TornadoNativeArray> arrays, GraphWriter.@Nullable Paging paging, Runnable run);
+
+    /** {@code preferCuda} asks for the cuda engine's kernels where the device can run them. */
+    static GraphKernels on(TornadoDevice device, boolean preferCuda) {
+        TornadoProvider.requireNoBailout();
+        return preferCuda && device.getTornadoVMBackend() == TornadoVMBackendType.CUDA
+                ? new CudaInGraph(device)
+                : new PortableInGraph(device);
+    }
+}

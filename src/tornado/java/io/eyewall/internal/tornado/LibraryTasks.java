@@ -1,0 +1,41 @@
+package io.eyewall.internal.tornado;
+
+import uk.ac.manchester.tornado.runtime.common.TornadoXPUDevice;
+import uk.ac.manchester.tornado.runtime.library.spi.LibraryContext;
+import uk.ac.manchester.tornado.runtime.library.spi.LibraryInvocation;
+import uk.ac.manchester.tornado.runtime.library.spi.TornadoLibraryProvider;
+import uk.ac.manchester.tornado.runtime.library.spi.TornadoNativeStreamSupport;
+
+/** The service through which TornadoVM runs {@link CudaInGraph}'s tasks. Each task carries its own launch. */
+public final class LibraryTasks implements TornadoLibraryProvider {
+    static final String NAME = "eyewall";
+
+    @FunctionalInterface
+    interface Launch {
+        void run(LibraryInvocation invocation);
+    }
+
+    @Override
+    public String libraryName() {
+        return NAME;
+    }
+
+    @Override
+    public boolean canHandle(TornadoXPUDevice device) {
+        return device instanceof TornadoNativeStreamSupport;
+    }
+
+    @Override
+    public LibraryContext createContext(TornadoXPUDevice device, long executionPlanId) {
+        return new LibraryContext() {};
+    }
+
+    @Override
+    public void dispatch(String functionName, LibraryInvocation invocation) {
+        ((Launch) invocation.getTuning()).run(invocation);
+    }
+
+    /** What the tasks use belongs to their {@code AttentionTasks}. */
+    @Override
+    public void destroyContext(LibraryContext context) {}
+}
