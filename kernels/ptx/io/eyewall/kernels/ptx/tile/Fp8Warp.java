@@ -19,11 +19,29 @@ public final class Fp8Warp {
     /** {@code result = a kᵀ}. */
     public void multiplyKeys(Accumulator result, SharedTile a, I32 firstRow, RecordTile b) {
         result.zero();
+        if (a.columns() != 2 * SharedTile.PANEL_COLUMNS) {
+            addProducts(result, a, firstRow, b);
+            return;
+        }
+        // A panel at a time: unrolled, the widest heads spill on sm_100.
+        ptx.loop(
+                0,
+                ptx.constant(a.panels()),
+                1,
+                panel -> addProducts(
+                        result,
+                        new SharedTile(
+                                a.address().plus(panel.times(a.panelBytes())), a.rows(), SharedTile.PANEL_COLUMNS),
+                        firstRow,
+                        new RecordTile(
+                                ptx, b.address().plus(panel.times(SharedTile.ROW_BYTES)), b.rows(), b.records())));
+    }
+
+    private void addProducts(Accumulator result, SharedTile a, I32 firstRow, RecordTile b) {
         for (int step = 0; step < a.steps(); step++) {
             List<String> rows = warp.left(a, firstRow, result.rows() / 2, step).stream()
                     .map(Ptx::vector)
                     .toList();
-
             List<I32> near = b.matrices(2 * step * SharedTile.CHUNK_BYTES, false);
             List<I32> far = b.matrices((2 * step + 1) * SharedTile.CHUNK_BYTES, false);
             for (int group = 0; group < near.size(); group++) {
