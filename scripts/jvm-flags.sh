@@ -55,6 +55,7 @@ add_tornado_flags() {
     -XX:MaxDirectMemorySize=1024g
     -Dtornado.recover.bailout=False
     -Dtornado.max.events=256
+    -Dtornado.tvm.maxbytecodesize=65536
     -Dtornado.device.memory=1024GB
   )
 }

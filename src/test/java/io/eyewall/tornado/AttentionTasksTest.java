@@ -1,5 +1,7 @@
 package io.eyewall.tornado;
 
+import static io.eyewall.tornado.CaseArrays.array;
+import static io.eyewall.tornado.CaseArrays.copy;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
@@ -8,15 +10,12 @@ import io.eyewall.Attention;
 import io.eyewall.ChildJvm;
 import io.eyewall.DType;
 import io.eyewall.Device;
-import io.eyewall.Result;
 import io.eyewall.internal.engine.Engines;
-import io.eyewall.tools.cases.Accuracy;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.CaseLayout;
 import io.eyewall.tools.cases.CaseMaker;
 import io.eyewall.tools.cases.CaseOptions;
 import io.eyewall.tools.cases.HostArray;
-import io.eyewall.tools.cases.LoadedCase;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.management.ManagementFactory;
@@ -39,7 +38,6 @@ import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
-import uk.ac.manchester.tornado.api.types.arrays.ShortArray;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /** Attention inside a user's graph, on every TornadoVM device present, with each kind of kernels that it has. */
@@ -66,26 +64,9 @@ class AttentionTasksTest {
                 .filter(setup -> setup.portable || setup.isCuda());
     }
 
-    private static TornadoNativeArray array(DType dtype, long size) {
-        return dtype == DType.F32
-                ? new FloatArray((int) size)
-                : dtype == DType.F16 ? new HalfFloatArray((int) size) : new ShortArray((int) size);
-    }
-
-    private static TornadoNativeArray copy(HostArray source) {
-        TornadoNativeArray copy = array(source.dtype().orElseThrow(), source.elements());
-        copy.getSegment().copyFrom(source.data());
-        return copy;
-    }
-
-    /** A graph gives no lse, so only out is judged. */
     private static void assertAccurate(Case source, TornadoNativeArray out) {
-        try (Device cpu = Device.open("cpu");
-                LoadedCase loaded = new LoadedCase(cpu, source)) {
-            Result result = loaded.forward();
-            result.out().copyFrom(out.getSegment());
-            Accuracy accuracy = Accuracy.of(source, result);
-            assertThat(accuracy.holds()).as("%s", accuracy).isTrue();
+        try (Device cpu = Device.open("cpu")) {
+            CaseArrays.assertAccurate(cpu, source, out, Integer.MAX_VALUE);
         }
     }
 
@@ -176,6 +157,39 @@ class AttentionTasksTest {
         }
     }
 
+    /** Layers of two kinds take turns, each with values of its own. */
+    @ParameterizedTest
+    @MethodSource("setups")
+    void likeLayersKeepTheirOwnResults(Setup setup) throws TornadoExecutionPlanException {
+        List<Case> layers = IntStream.range(0, 4)
+                .mapToObj(layer -> new CaseMaker()
+                        .heads(2, 1, 64)
+                        .uniform(1, 3, 200)
+                        .option("scale", layer % 2 == 0 ? 0.125 : 0.25)
+                        .make(ARENA, layer))
+                .toList();
+        List<TornadoNativeArray> outs =
+                layers.stream().map(_ -> array(DType.BF16, 3 * 2 * 64)).toList();
+        try (AttentionTasks tasks = setup.open()) {
+            TaskGraph graph = new TaskGraph("layers");
+            for (int layer = 0; layer < layers.size(); layer++) {
+                TornadoNativeArray q = copy(layers.get(layer).get("q"));
+                TornadoNativeArray k = copy(layers.get(layer).get("k"));
+                TornadoNativeArray v = copy(layers.get(layer).get("v"));
+                Attention attention =
+                        Attention.full().scale(layer % 2 == 0 ? 0.125f : 0.25f).splits(2);
+                graph.transferToDevice(DataTransferMode.FIRST_EXECUTION, q, k, v);
+                tasks.prefill(
+                        graph, "layer" + layer, attention, new Extents(1, 3, 200, 2, 1, 64), q, k, v, outs.get(layer));
+            }
+            graph.transferToHost(DataTransferMode.EVERY_EXECUTION, outs.toArray());
+            try (TornadoExecutionPlan plan = new TornadoExecutionPlan(graph.snapshot())) {
+                tasks.configure(plan, new GridScheduler()).execute();
+            }
+        }
+        IntStream.range(0, layers.size()).forEach(layer -> assertAccurate(layers.get(layer), outs.get(layer)));
+    }
+
     @ParameterizedTest
     @MethodSource("setups")
     void theExampleMatchesPlainJava(Setup setup) {
@@ -208,6 +222,9 @@ class AttentionTasksTest {
                     .hasMessageContaining("query offset");
             assertThatThrownBy(() -> tasks.decode(graph, "a", full.fp8(), cache, 1, x, out))
                     .hasMessageContaining("fp8");
+            assertThatThrownBy(
+                            () -> IntStream.range(0, 200).forEach(i -> tasks.append(graph, "a" + i, cache, 1, x, out)))
+                    .hasMessageContaining("graph misuse has no room");
         }
     }
 }

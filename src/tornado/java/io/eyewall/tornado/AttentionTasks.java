@@ -95,7 +95,7 @@ public final class AttentionTasks implements AutoCloseable {
         long[] shape = {cache.lengths().getSize(), tokens, cache.kvHeads(), cache.headSize()};
         requireRoom("k", k, shape);
         requireRoom("v", v, shape);
-        new GraphWriter(graph, id, grids)
+        new GraphWriter(graph, id, target, grids)
                 .append(
                         arrays,
                         paging(cache),
@@ -170,7 +170,7 @@ public final class AttentionTasks implements AutoCloseable {
         }
         Plan plan = attention.plan(tensors.get(0), tensors.get(1), tensors.get(2), batch);
         kernels.add(
-                new GraphWriter(graph, id, grids),
+                new GraphWriter(graph, id, target, grids),
                 arrays,
                 paging,
                 () -> plan.run(tensors.get(0), tensors.get(1), tensors.get(2), tensors.get(3), null));

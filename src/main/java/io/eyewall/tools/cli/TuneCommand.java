@@ -19,7 +19,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import me.tongfei.progressbar.ConsoleProgressBarConsumer;
@@ -66,11 +65,13 @@ final class TuneCommand extends Subcommand {
                 "--output %s must be a .properties file",
                 target);
         Files.createDirectories(requireNonNull(target.getParent()));
-        List<String> kept = otherSizes(target);
+        List<String> earlier = earlierLines(target);
         String profile = search(device);
+        Set<String> replaced = profile.lines().map(TuneCommand::keyOf).collect(Collectors.toSet());
+        Stream<String> kept = earlier.stream().filter(line -> !replaced.contains(keyOf(line)));
         AtomicFiles.write(
                 target,
-                List.of(MemorySegment.ofArray(Stream.concat(profile.lines(), kept.stream())
+                List.of(MemorySegment.ofArray(Stream.concat(profile.lines(), kept)
                         .collect(Collectors.joining("\n", "", "\n"))
                         .getBytes(StandardCharsets.UTF_8))));
         out().print(profile);
@@ -78,20 +79,20 @@ final class TuneCommand extends Subcommand {
         return 0;
     }
 
-    /** What an earlier profile there says besides, such as its tiles for other head sizes. A broken one is refused, not replaced. */
-    private List<String> otherSizes(Path target) throws IOException {
+    /** A broken profile is refused, not replaced. */
+    private static List<String> earlierLines(Path target) throws IOException {
         if (!Files.exists(target)) {
             return List.of();
         }
         Profile.load(target.toString());
-        Pattern replaced = Pattern.compile(
-                "\\W*(version|extends|source|(cpu\\.\\w+|tornado\\.\\w+|cuda\\.(wgmma|mma|mma\\.decode))\\.d" + headSize
-                        + ")\\b.*");
         return new String(Files.readAllBytes(target), StandardCharsets.UTF_8)
                 .replace("\uFEFF", "")
                 .lines()
-                .filter(replaced.asMatchPredicate().negate())
                 .toList();
+    }
+
+    private static String keyOf(String line) {
+        return line.strip().split("[\\s=:]", 2)[0];
     }
 
     private String search(Provider.Found device) throws IOException {

@@ -52,6 +52,10 @@ public final class Tuner {
                 List.of(
                         shipped.find("cuda.wgmma", headSize).isPresent() ? "cuda.wgmma" : "cuda.mma",
                         "cuda.mma.decode");
+            case TORNADO_CUDA ->
+                shipped.find("tornado.mma", headSize).isPresent()
+                        ? List.of("tornado.mma", "tornado.mma.decode")
+                        : List.of("tornado.prefill", "tornado.decode");
             default -> List.of("tornado.prefill", "tornado.decode");
         };
         for (String kernel : kernels) {

@@ -4,7 +4,13 @@ import io.eyewall.OutOfDeviceMemoryException;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Tile;
+import java.nio.BufferOverflowException;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoBackend;
+import uk.ac.manchester.tornado.api.common.TaskPackage;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
+import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
+import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 
 /** One opened TornadoVM device: its limits, and the tally of what its plans hold, compile and take. */
 final class Accelerator {
@@ -32,6 +38,34 @@ final class Accelerator {
 
     static long largestGroup(TornadoDevice device) {
         return device.getPhysicalDevice().getDeviceMaxWorkGroupSize()[0];
+    }
+
+    boolean isCuda() {
+        return device.getTornadoVMBackend() == TornadoVMBackendType.CUDA;
+    }
+
+    /**
+     * TornadoVM starts to compile a task as it is added, for the default device unless a property names another, and only the
+     * CUDA back end knows the MMA intrinsics.
+     */
+    static void addTask(TaskGraph graph, TaskPackage task, TornadoDevice device) {
+        TornadoBackend backend = TornadoRuntimeProvider.getTornadoRuntime().getBackend(device.getBackendIndex());
+        String property = graph.getTaskGraphName() + "." + task.getId() + ".device";
+        synchronized (LOCK) {
+            System.setProperty(
+                    property,
+                    device.getBackendIndex() + ":" + backend.getAllDevices().indexOf(device));
+            try {
+                graph.addTask(task);
+            } catch (BufferOverflowException e) {
+                throw new IllegalStateException(
+                        "graph " + graph.getTaskGraphName() + " has no room for task " + task.getId()
+                                + ", as TornadoVM holds about 100 in one: spread the layers over several new graphs",
+                        e);
+            } finally {
+                System.clearProperty(property);
+            }
+        }
     }
 
     int processors() {

@@ -7,11 +7,13 @@ import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Scoring;
 import io.eyewall.kernels.tornado.DecodeTask;
 import io.eyewall.kernels.tornado.MergeTask;
+import io.eyewall.kernels.tornado.MmaTask;
 import io.eyewall.kernels.tornado.PrefillTask;
 import io.eyewall.kernels.tornado.Settings;
 import io.eyewall.kernels.tornado.SmallFloats;
@@ -26,8 +28,6 @@ import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 
 /** The prefill, decode and merge tasks of one attention call, with the arrays that only they use. */
 final class AttentionKernels {
-    private static final int MERGE_GROUP = 64;
-
     final FloatArray lse;
     final FloatArray partials;
     final IntArray table;
@@ -35,7 +35,7 @@ final class AttentionKernels {
     final FloatArray reals;
     final WorkerGrid prefillGrid;
     final WorkerGrid decodeGrid;
-    final WorkerGrid mergeGrid = Stage.newGrid(MERGE_GROUP);
+    final WorkerGrid mergeGrid = Stage.newGrid(MergeTask.GROUP);
     private final Shape shape;
 
     AttentionKernels(Accelerator accelerator, Shape shape, Room room) {
@@ -52,7 +52,29 @@ final class AttentionKernels {
     }
 
     TaskPackage attend(String id, Phase phase, LongArray q, LongArray k, LongArray v, LongArray out) {
-        Tile tile = phase == Phase.PREFILL ? shape.prefill() : shape.decode();
+        Tile tile = shape.tile(phase);
+        if (shape.tensorCores()) {
+            return TaskPackage.createPackage(
+                    id,
+                    MmaTask::attend,
+                    new KernelContext(),
+                    q,
+                    k,
+                    v,
+                    out,
+                    lse,
+                    partials,
+                    table,
+                    ints,
+                    reals,
+                    WorkTable.headerOf(phase),
+                    shape.format(),
+                    shape.quads(),
+                    shape.valueQuads(),
+                    tile.rows(),
+                    tile.keys(),
+                    tile.threads());
+        }
         return TaskPackage.createPackage(
                 id,
                 phase == Phase.PREFILL ? PrefillTask::prefill : DecodeTask::decode,
@@ -99,7 +121,9 @@ final class AttentionKernels {
                 prefillGrid, (long) schedule.prefill().size() * shape.prefill().threads());
         Stage.resize(
                 decodeGrid, (long) schedule.decode().size() * shape.decode().threads());
-        Stage.resize(mergeGrid, (long) schedule.merges().size() * heads.query() * shape.valueQuads());
+        Stage.resize(
+                mergeGrid,
+                (long) schedule.merges().size() * heads.query() * shape.valueQuads() * MergeTask.THREADS_A_QUAD);
         MemorySegment.copy(words, 0, table.getSegment(), JAVA_INT, 0, words.length);
 
         ints.set(Settings.PACK, schedule.pack());
@@ -121,6 +145,16 @@ final class AttentionKernels {
             reals.set(Settings.PER_HEAD + 2 * head + 1, perHead(operands.sinks(), head, Float.NEGATIVE_INFINITY));
         }
         StepCode.write(scoring.steps(), heads.query(), ints, reals);
+    }
+
+    /** Whether both were prepared for the same work, so that either can do it. */
+    boolean isLike(AttentionKernels other) {
+        return shape.equals(other.shape)
+                && lse.getSize() == other.lse.getSize()
+                && partials.getSize() == other.partials.getSize()
+                && table.getSegment().mismatch(other.table.getSegment()) < 0
+                && ints.getSegment().mismatch(other.ints.getSegment()) < 0
+                && reals.getSegment().mismatch(other.reals.getSegment()) < 0;
     }
 
     private static float perHead(@Nullable View values, int head, float absent) {

@@ -7,6 +7,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.WorkerGrid;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
@@ -14,12 +15,14 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 /** The graph of one attention call: upload q and the work table, run prefill, decode and merge, download the result. */
 final class AttentionStage implements Stage {
     final Room room;
+    private final TornadoDevice device;
     private final AttentionKernels kernels;
     private final LongArray q;
     private final LongArray out;
 
     AttentionStage(Accelerator accelerator, Shape shape, Room room) {
         this.room = room;
+        device = accelerator.device;
         kernels = new AttentionKernels(accelerator, shape, room);
         q = new LongArray(accelerator.checkedLength(shape.queryWords(room.queryRows()), Long.BYTES));
         out = new LongArray(accelerator.checkedLength(shape.outWords(room.queryRows()), Long.BYTES));
@@ -30,11 +33,11 @@ final class AttentionStage implements Stage {
         graph.transferToDevice(DataTransferMode.EVERY_EXECUTION, q, kernels.table, kernels.ints, kernels.reals)
                 .transferToDevice(DataTransferMode.FIRST_EXECUTION, kernels.partials, out, kernels.lse);
         if (room.prefill()) {
-            graph.addTask(kernels.attend("prefill", Phase.PREFILL, q, k, v, out));
+            Accelerator.addTask(graph, kernels.attend("prefill", Phase.PREFILL, q, k, v, out), device);
         }
-        graph.addTask(kernels.attend("decode", Phase.DECODE, q, k, v, out))
-                .addTask(kernels.merge("merge", out))
-                .transferToHost(DataTransferMode.EVERY_EXECUTION, out, kernels.lse);
+        Accelerator.addTask(graph, kernels.attend("decode", Phase.DECODE, q, k, v, out), device);
+        Accelerator.addTask(graph, kernels.merge("merge", out), device);
+        graph.transferToHost(DataTransferMode.EVERY_EXECUTION, out, kernels.lse);
     }
 
     @Override

@@ -18,6 +18,7 @@ import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.common.TaskPackage;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
@@ -27,15 +28,20 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 public final class GraphWriter {
     private static final int GROUP = 64;
 
+    /** One for all tasks, as a graph has room for only some 300 objects. */
+    private static final KernelContext CONTEXT = new KernelContext();
+
     final TaskGraph graph;
     final String id;
+    private final TornadoDevice device;
     private final Map<String, WorkerGrid> grids;
     private final IdentityHashMap<Object, TornadoNativeArray> standIns = new IdentityHashMap<>();
 
     /** What {@link PageTasks} know of a user's pages. */
     public record Paging(IntArray blockTable, IntArray lengths, int pageSize, int pages) {}
 
-    public GraphWriter(TaskGraph graph, String id, Map<String, WorkerGrid> grids) {
+    public GraphWriter(TaskGraph graph, String id, TornadoDevice device, Map<String, WorkerGrid> grids) {
+        this.device = device;
         this.graph = graph;
         this.id = id;
         this.grids = grids;
@@ -112,9 +118,10 @@ public final class GraphWriter {
         Object[] parameters = task.getTaskParameters();
         Arrays.setAll(
                 parameters, i -> standIns.containsKey(parameters[i]) ? standIns.get(parameters[i]) : parameters[i]);
+        parameters[1] = CONTEXT; // after the method
         String name = graph.getTaskGraphName() + "." + task.getId();
         require(grids.putIfAbsent(name, grid) == null, "there is a task %s already", name);
-        graph.addTask(task);
+        Accelerator.addTask(graph, task, device);
     }
 
     private static WorkerGrid threads(long count) {

@@ -16,10 +16,12 @@ import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.problem.Operands;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
@@ -28,7 +30,10 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 final class PortableInGraph implements GraphKernels {
     private final Device device;
     private final Map<Long, TornadoNativeArray> byAddress = new HashMap<>();
+    private final Map<Use, List<AttentionKernels>> earlier = new HashMap<>();
     private @Nullable Call call;
+
+    private record Use(TaskGraph graph, GraphWriter.@Nullable Paging paging) {}
 
     /** {@code words} has the array for each tensor of the call, be it the user's or a quantised copy. */
     private record Call(GraphWriter writer, GraphWriter.@Nullable Paging paging, Map<Rows, LongArray> words) {}
@@ -76,10 +81,7 @@ final class PortableInGraph implements GraphKernels {
         @Override
         void attend(Schedule schedule, int[] table, Operands operands) {
             GraphWriter writer = current().writer;
-
-            AttentionKernels kernels = new AttentionKernels(
-                    accelerator, shape(schedule.problem().heads()), Room.of(schedule, table, operands.q()));
-            kernels.prepare(schedule, table, operands, KeyPlan.Strides.packed(operands.k()));
+            AttentionKernels kernels = kernels(schedule, table, operands);
             writer.addTable(kernels.table, schedule, current().paging);
             writer.upload(kernels.ints, kernels.reals, kernels.partials, kernels.lse);
             for (Phase phase : Phase.values()) {
@@ -99,6 +101,19 @@ final class PortableInGraph implements GraphKernels {
             if (!schedule.merges().isEmpty()) {
                 writer.add(kernels.merge(writer.id + "Merge", words(operands.out())), kernels.mergeGrid);
             }
+        }
+
+        /** Like layers share their arrays, as a graph has room for few. */
+        private AttentionKernels kernels(Schedule schedule, int[] table, Operands operands) {
+            AttentionKernels made = new AttentionKernels(
+                    accelerator, shape(schedule.problem().heads()), Room.of(schedule, table, operands.q()));
+            made.prepare(schedule, table, operands, KeyPlan.Strides.packed(operands.k()));
+            List<AttentionKernels> known =
+                    earlier.computeIfAbsent(new Use(current().writer.graph, current().paging), _ -> new ArrayList<>());
+            return known.stream().filter(made::isLike).findFirst().orElseGet(() -> {
+                known.add(made);
+                return made;
+            });
         }
 
         @Override

@@ -2,37 +2,59 @@ package io.eyewall.internal.tornado;
 
 import io.eyewall.DType;
 import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.kernels.tornado.DecodeTask;
+import io.eyewall.kernels.tornado.MmaTask;
 import io.eyewall.kernels.tornado.PrefillTask;
 import io.eyewall.kernels.tornado.Stored;
 
 /** What TornadoVM compiles into the kernels as constants. Lengths and head counts are not among them. */
-record Shape(DType dtype, Coding coding, int quads, int valueQuads, Tile prefill, Tile decode) {
+record Shape(DType dtype, Coding coding, int quads, int valueQuads, boolean tensorCores, Tile prefill, Tile decode) {
     static Shape of(Heads heads, Profile profile, Accelerator accelerator) {
+        boolean tensorCores = accelerator.isCuda()
+                && heads.dtype() != DType.F32
+                && heads.coding() == Coding.NONE
+                && profile.find("tornado.mma", heads.widest()).isPresent();
+        String prefill = tensorCores ? "tornado.mma" : "tornado.prefill";
+        String decode = tensorCores ? "tornado.mma.decode" : "tornado.decode";
         Shape shape = new Shape(
                 heads.dtype(),
                 heads.coding(),
                 Math.ceilDiv(heads.dim(), 4),
                 Math.ceilDiv(heads.valueDim(), 4),
-                profile.tile("tornado.prefill", heads.widest()),
-                profile.tile("tornado.decode", heads.widest()));
-        String rule = "has a tile that its kernel or " + accelerator.name + " cannot run: see docs/profiles.md";
-        profile.check(
-                PrefillTask.accepts(shape.prefill, shape.valueQuads)
-                        && accelerator.fits(
-                                profile, shape.prefill, PrefillTask.localBytes(shape.prefill, shape.valueQuads)),
-                "tornado.prefill",
-                rule);
-        profile.check(
-                DecodeTask.accepts(shape.decode)
-                        && accelerator.fits(
-                                profile, shape.decode, DecodeTask.localBytes(shape.decode, shape.valueQuads)),
-                "tornado.decode",
-                rule);
+                tensorCores,
+                profile.tile(prefill, heads.widest()),
+                profile.tile(decode, heads.widest()));
+        for (Phase phase : Phase.values()) {
+            profile.check(
+                    shape.accepts(phase) && accelerator.fits(profile, shape.tile(phase), shape.localBytes(phase)),
+                    phase == Phase.PREFILL ? prefill : decode,
+                    "has a tile that its kernel or " + accelerator.name + " cannot run: see docs/profiles.md");
+        }
         return shape;
+    }
+
+    Tile tile(Phase phase) {
+        return phase == Phase.PREFILL ? prefill : decode;
+    }
+
+    private boolean accepts(Phase phase) {
+        if (tensorCores) {
+            return MmaTask.accepts(tile(phase), valueQuads);
+        }
+        return phase == Phase.PREFILL ? PrefillTask.accepts(prefill, valueQuads) : DecodeTask.accepts(decode);
+    }
+
+    private int localBytes(Phase phase) {
+        if (tensorCores) {
+            return MmaTask.localBytes(tile(phase), quads, valueQuads);
+        }
+        return phase == Phase.PREFILL
+                ? PrefillTask.localBytes(prefill, valueQuads)
+                : DecodeTask.localBytes(decode, valueQuads);
     }
 
     /** Of out, and of whatever is not quantised. */

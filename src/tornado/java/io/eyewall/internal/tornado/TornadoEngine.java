@@ -64,9 +64,10 @@ class TornadoEngine implements Engine {
     public Tiling tiling(Problem problem) {
         Shape shape = shape(problem.heads());
         String why = "profile " + profile.name();
+        String kind = shape.tensorCores() ? "portable tensor-core " : "portable ";
         return new Tiling(
-                new Kernel("portable prefill", shape.prefill(), why),
-                new Kernel("portable decode", shape.decode(), why),
+                new Kernel(kind + "prefill", shape.prefill(), why),
+                new Kernel(kind + "decode", shape.decode(), why),
                 accelerator.processors(),
                 profile);
     }
