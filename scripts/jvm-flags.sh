@@ -25,6 +25,8 @@ add_tornado_flags() {
     done
   done
   [[ -n $drivers ]] || return 0
+  # OpenCL drivers built on LLVM, such as PoCL, would replace the JVM's signal handlers and crash it now and then.
+  export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$JAVA_HOME/lib LD_PRELOAD=libjsig.so${LD_PRELOAD:+:$LD_PRELOAD}
   for jar in "$TORNADOVM_HOME"/share/java/tornado/*.jar; do
     backend=${jar##*/tornado-drivers-}
     case ${jar##*/} in
@@ -60,13 +62,13 @@ add_tornado_flags() {
   )
 }
 
-# Runs the command line from the jars in a folder: launch JAVA FOLDER ARGUMENT...
+# Runs the command line from the jars in a folder: launch FOLDER ARGUMENT...
 launch() {
-  local java=$1 jars=$2 extra
-  shift 2
+  local jars=$1 extra
+  shift
   set_jvm_flags
   read -ra extra <<<"${EYEWALL_JAVA_OPTS:-}"
   # The JVM's notice about the Vector API has no switch, and would be a second line beside every error.
-  exec "$java" "${jvm_flags[@]}" ${extra[@]+"${extra[@]}"} -cp "$jars/*" io.eyewall.tools.cli.Main "$@" \
+  exec "$JAVA_HOME/bin/java" "${jvm_flags[@]}" ${extra[@]+"${extra[@]}"} -cp "$jars/*" io.eyewall.tools.cli.Main "$@" \
     2> >(grep --line-buffered -v '^WARNING: Using incubator modules' >&2)
 }
