@@ -36,10 +36,12 @@ public final class MmaForward {
     private final MmaTiles tiles;
     private final AsyncCopy copy;
 
-    private MmaForward(Variant variant) {
+    private MmaForward(Variant variant, Target target) {
         this.variant = variant;
         this.tile = variant.tile();
-        tiles = variant.coding() == Coding.NONE ? new PlainTiles(ptx, variant) : new QuantisedTiles(ptx, variant);
+        tiles = variant.coding() == Coding.NONE
+                ? new PlainTiles(ptx, variant)
+                : new QuantisedTiles(ptx, variant, target);
         copy = new AsyncCopy(ptx, tile.threads());
     }
 
@@ -53,7 +55,7 @@ public final class MmaForward {
     }
 
     public static Source emit(Variant variant, Target target) {
-        MmaForward kernel = new MmaForward(variant);
+        MmaForward kernel = new MmaForward(variant, target);
         if (target.hasDependentLaunch()) {
             kernel.ptx.op(
                     "griddepcontrol.launch_dependents"); // the merge starts up meanwhile, then waits for this grid

@@ -18,6 +18,7 @@ import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Minifloats;
 import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
 import io.eyewall.kernels.ptx.tile.Fp8Warp;
@@ -35,6 +36,7 @@ import java.util.stream.IntStream;
 final class QuantisedTiles implements MmaTiles {
     private final Ptx ptx;
     private final Variant variant;
+    private final Target target;
     private final SharedTile q;
     private final RecordTile records;
     private final int sharedBytes;
@@ -42,7 +44,8 @@ final class QuantisedTiles implements MmaTiles {
     /** Weights are multiplied by their values' scales, which F16 lacks the range for. */
     private final WideningWarp valueWarp;
 
-    QuantisedTiles(Ptx ptx, Variant variant) {
+    QuantisedTiles(Ptx ptx, Variant variant, Target target) {
+        this.target = target;
         this.ptx = ptx;
         this.variant = variant;
         Tile tile = variant.tile();
@@ -123,7 +126,7 @@ final class QuantisedTiles implements MmaTiles {
 
     /** BF16 holds every E4M3 value, so the emulation multiplies the same numbers. */
     private final class Fp8 implements Products {
-        private final Fp8Warp warp = new Fp8Warp(ptx);
+        private final Fp8Warp warp = new Fp8Warp(ptx, target);
         private final BlockScaling scaling;
 
         Fp8(BlockScaling scaling) {

@@ -26,6 +26,11 @@ public record Target(int capability) {
         return capability >= 89;
     }
 
+    /** Whether the assembler turns FP8 {@code mma.sync} into F16 products, which take more registers. */
+    public boolean widensFp8() {
+        return capability == 100;
+    }
+
     /** Drivers take the one since CUDA 12.4, and the other since 12.0. */
     static String ptxVersion(boolean fp8Products) {
         return fp8Products ? "8.4" : "8.0";

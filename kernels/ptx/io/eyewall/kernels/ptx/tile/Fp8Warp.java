@@ -4,14 +4,17 @@ import io.eyewall.DType;
 import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Target;
 import java.util.List;
 
 /** FP8 products by one warp, with the {@code mma.sync} that Ada and later have. Scales are left to the caller. */
 public final class Fp8Warp {
     private final Ptx ptx;
     private final Warp warp;
+    private final boolean widens;
 
-    public Fp8Warp(Ptx ptx) {
+    public Fp8Warp(Ptx ptx, Target target) {
+        this.widens = target.widensFp8();
         this.ptx = ptx;
         this.warp = new Warp(ptx, DType.E4M3);
     }
@@ -19,11 +22,11 @@ public final class Fp8Warp {
     /** {@code result = a kᵀ}. */
     public void multiplyKeys(Accumulator result, SharedTile a, I32 firstRow, RecordTile b) {
         result.zero();
-        if (a.columns() != 2 * SharedTile.PANEL_COLUMNS) {
+        if (!widens || a.columns() != 2 * SharedTile.PANEL_COLUMNS) {
             addProducts(result, a, firstRow, b);
             return;
         }
-        // A panel at a time: unrolled, the widest heads spill on sm_100.
+        // A panel at a time: unrolled and widened, the widest heads spill.
         ptx.loop(
                 0,
                 ptx.constant(a.panels()),
