@@ -52,11 +52,11 @@ public final class Tuner {
                 List.of(
                         shipped.find("cuda.wgmma", headSize).isPresent() ? "cuda.wgmma" : "cuda.mma",
                         "cuda.mma.decode");
-            case TORNADO_CUDA ->
-                shipped.find("tornado.mma", headSize).isPresent()
+            default ->
+                device.rank() == Provider.Rank.TORNADO_CUDA
+                                && shipped.find("tornado.mma", headSize).isPresent()
                         ? List.of("tornado.mma", "tornado.mma.decode")
                         : List.of("tornado.prefill", "tornado.decode");
-            default -> List.of("tornado.prefill", "tornado.decode");
         };
         for (String kernel : kernels) {
             Spec spec = Spec.parse((kernel.endsWith("decode") ? decode : prefill + ",causal=true") + ",d=" + headSize);
