@@ -4,6 +4,8 @@ import static io.eyewall.internal.plan.WorkTable.MERGES;
 import static io.eyewall.internal.plan.WorkTable.MERGE_WORDS;
 import static io.eyewall.internal.plan.WorkTable.OWN_SLOTS;
 import static io.eyewall.internal.plan.WorkTable.SHARED_SLOTS;
+import static uk.ac.manchester.tornado.api.math.TornadoMath.exp;
+import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
 
 import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.math.TornadoMath;
@@ -11,8 +13,15 @@ import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 
-/** Joins the partial results of split keys, weighing each by {@code exp(lse)}. A thread takes one quad of one row. */
+/**
+ * Joins the partial results of split keys, weighing each by {@code exp(lse)}. A few threads share the parts of each quad,
+ * as one alone would wait for memory once for every part.
+ */
 public final class MergeTask {
+    public static final int THREADS_A_QUAD = 8;
+    public static final int GROUP = 64;
+    private static final int QUADS = GROUP / THREADS_A_QUAD;
+
     private MergeTask() {}
 
     public static void merge(
@@ -25,34 +34,54 @@ public final class MergeTask {
             FloatArray reals,
             int format,
             int valueQuads) {
-        float[] sums = new float[4];
+        float[] maxima = context.allocateFloatLocalArray(GROUP);
+        float[] shares = context.allocateFloatLocalArray(5 * GROUP);
+        float[] sums = new float[5]; // a quad, and the weights
+        int thread = context.localIdx;
+        int index = context.groupIdx * QUADS + thread % QUADS;
         int heads = ints.get(Settings.QUERY_HEADS);
-        int quad = context.globalIdx % valueQuads;
-        int head = context.globalIdx / valueQuads % heads;
-        int merge = context.globalIdx / valueQuads / heads;
-        if (merge < table.get(MERGES)) {
-            int entry = table.get(MERGES + 1) + merge * MERGE_WORDS;
-            int parts = table.get(entry + OWN_SLOTS + 2) + table.get(entry + SHARED_SLOTS + 2);
-            float max = reals.get(Settings.MINUS_INFINITY);
-            for (int part = 0; part < parts; part++) {
-                max = TornadoMath.max(
-                        max,
-                        partials.get(
-                                Items.partialAt(ints, slot(table, entry, part), head, valueQuads) + 4 * valueQuads));
-            }
-            float shift = Items.shift(max, reals);
-            float total = 0f;
+        int quad = index % valueQuads;
+        int head = index / valueQuads % heads;
+        int merge = index / valueQuads / heads;
+        int entry = table.get(MERGES + 1) + merge * MERGE_WORDS;
+        int parts =
+                merge < table.get(MERGES) ? table.get(entry + OWN_SLOTS + 2) + table.get(entry + SHARED_SLOTS + 2) : 0;
+
+        float highest = reals.get(Settings.MINUS_INFINITY);
+        for (int c = 0; c < 5; c++) {
+            sums[c] = 0f;
+        }
+        for (int part = thread / QUADS; part < parts; part += THREADS_A_QUAD) {
+            int at = Items.partialAt(ints, slot(table, entry, part), head, valueQuads);
+            float log = partials.get(at + 4 * valueQuads);
+            float shift = Items.shift(max(highest, log), reals);
+            float correction = exp(highest - shift);
+            float weight = exp(log - shift);
             for (int c = 0; c < 4; c++) {
-                sums[c] = 0f;
+                sums[c] = sums[c] * correction + weight * partials.get(at + 4 * quad + c);
             }
-            for (int part = 0; part < parts; part++) {
-                int at = Items.partialAt(ints, slot(table, entry, part), head, valueQuads);
-                float weight = TornadoMath.exp(partials.get(at + 4 * valueQuads) - shift);
-                total += weight;
-                for (int c = 0; c < 4; c++) {
-                    sums[c] += weight * partials.get(at + 4 * quad + c);
+            sums[4] = sums[4] * correction + weight;
+            highest = max(highest, log);
+        }
+        maxima[thread] = highest;
+        for (int c = 0; c < 5; c++) {
+            shares[c * GROUP + thread] = sums[c];
+            sums[c] = 0f;
+        }
+        context.localBarrier();
+
+        if (thread < QUADS * TornadoMath.min(parts, 1)) {
+            for (int i = 1; i < THREADS_A_QUAD; i++) {
+                highest = max(highest, maxima[i * QUADS + thread]);
+            }
+            float shift = Items.shift(highest, reals);
+            for (int i = 0; i < THREADS_A_QUAD; i++) {
+                float weight = exp(maxima[i * QUADS + thread] - shift);
+                for (int c = 0; c < 5; c++) {
+                    sums[c] += weight * shares[c * GROUP + i * QUADS + thread];
                 }
             }
+            float total = sums[4];
             float factor = total == 0f ? 0f : 1f / total;
             for (int c = 0; c < 4; c++) {
                 sums[c] *= factor;

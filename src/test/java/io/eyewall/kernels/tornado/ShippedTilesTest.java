@@ -5,9 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.eyewall.internal.Sizes;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Tile;
+import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ShippedTilesTest {
     static Stream<String> profiles() {
@@ -29,6 +31,21 @@ class ShippedTilesTest {
                     .isLessThanOrEqualTo(profile.localBytes());
             assertThat(Math.max(prefill.threads(), decode.threads()))
                     .isLessThanOrEqualTo(name.equals("gpu") ? 128 : 256);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"hopper", "blackwell", "ada", "ampere", "ampere-rtx"})
+    void theTensorCoreKernelAcceptsThemUpToHeadSize256(String name) {
+        Profile profile = Profile.load(name);
+        for (String kernel : List.of("tornado.mma", "tornado.mma.decode")) {
+            for (int quads = 1; quads <= 64; quads++) {
+                Tile tile = profile.tile(kernel, 4 * quads);
+                assertThat(MmaTask.accepts(tile, quads)
+                                && MmaTask.localBytes(tile, quads, quads) <= profile.localBytes())
+                        .as("%s, %d quads", kernel, quads)
+                        .isTrue();
+            }
         }
     }
 }

@@ -28,8 +28,6 @@ import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 
 /** The prefill, decode and merge tasks of one attention call, with the arrays that only they use. */
 final class AttentionKernels {
-    private static final int MERGE_GROUP = 64;
-
     final FloatArray lse;
     final FloatArray partials;
     final IntArray table;
@@ -37,7 +35,7 @@ final class AttentionKernels {
     final FloatArray reals;
     final WorkerGrid prefillGrid;
     final WorkerGrid decodeGrid;
-    final WorkerGrid mergeGrid = Stage.newGrid(MERGE_GROUP);
+    final WorkerGrid mergeGrid = Stage.newGrid(MergeTask.GROUP);
     private final Shape shape;
 
     AttentionKernels(Accelerator accelerator, Shape shape, Room room) {
@@ -123,7 +121,9 @@ final class AttentionKernels {
                 prefillGrid, (long) schedule.prefill().size() * shape.prefill().threads());
         Stage.resize(
                 decodeGrid, (long) schedule.decode().size() * shape.decode().threads());
-        Stage.resize(mergeGrid, (long) schedule.merges().size() * heads.query() * shape.valueQuads());
+        Stage.resize(
+                mergeGrid,
+                (long) schedule.merges().size() * heads.query() * shape.valueQuads() * MergeTask.THREADS_A_QUAD);
         MemorySegment.copy(words, 0, table.getSegment(), JAVA_INT, 0, words.length);
 
         ints.set(Settings.PACK, schedule.pack());
