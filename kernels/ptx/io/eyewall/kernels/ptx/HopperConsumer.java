@@ -90,16 +90,20 @@ final class HopperConsumer {
         finish();
     }
 
-    /** One thing at a time. That needs few enough registers for a third warpgroup, which then does the overlapping. */
-    void runInSequence() {
+    /**
+     * One thing at a time. That needs few enough registers for a third warpgroup, which then does the overlapping. Without
+     * turns at the softmax, all three drift into step and leave the tensor cores idle together.
+     */
+    void runInSequence(Turns turns) {
         out.zero();
         ptx.loop(0, count().max(1), 1, n -> {
             Item.Block block = blocks.apply(n);
             stages.keys.awaitFull();
             Pending next = warpgroup.multiplyTransposed(products, stages.q(), stages.k());
-
+            turns.take();
             weigh(next, block);
             weights.set(products);
+            turns.pass();
             ptx.branch(softmax.hasRisen(), () -> rescale(out));
             accumulate();
             carryEverySoOften(n.plus(1));

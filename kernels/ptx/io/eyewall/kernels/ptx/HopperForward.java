@@ -67,11 +67,11 @@ public final class HopperForward {
         int keys = variant.tile().keys();
         int tileRegisters =
                 (keys * (Float.BYTES + variant.operandType().bytes()) + stages.outColumns() * Float.BYTES) / 8;
+        Turns turns = new Turns(ptx, group, consumers);
         if (tileRegisters + SPARE_REGISTERS <= registers) {
-            Turns turns = new Turns(ptx, group, consumers);
             stages.forEachItem(item -> new HopperConsumer(item, stages, warpgroup).runOverlapped(turns));
         } else {
-            stages.forEachItem(item -> new HopperConsumer(item, stages, warpgroup).runInSequence());
+            stages.forEachItem(item -> new HopperConsumer(item, stages, warpgroup).runInSequence(turns));
         }
     }
 }

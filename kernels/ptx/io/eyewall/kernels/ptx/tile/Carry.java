@@ -17,8 +17,11 @@ import java.util.stream.Stream;
 public final class Carry {
     private static final int VECTOR = 4;
 
-    /** It takes this much more of the recent sum, so that a growing accumulator swings about zero and loses half as much. */
-    private static final float OVERSHOOT = 0.8f;
+    /**
+     * What a held value counts. Each move thus takes this many times the recent sum, so that a growing accumulator swings
+     * about zero and loses half as much.
+     */
+    private static final float UNIT = 1.8f;
 
     private final Ptx ptx;
     private final Accumulator sum;
@@ -57,17 +60,17 @@ public final class Carry {
     /** Every step here waits for a load. One that did not would be done early for the whole sum, and spill. */
     public void takeUpperBits() {
         forEachSlot((slot, values, factor) -> {
-            List<F32> before =
-                    load(slot).stream().map(held -> held.times(factor)).toList();
-            IntFunction<F32> ahead = i -> values.get(i).fma(ptx.constant(1 + OVERSHOOT), before.get(i));
+            List<F32> held = load(slot);
+            IntFunction<F32> ahead = i -> held.get(i).fma(factor, values.get(i));
             List<I32> upper = IntStream.range(0, VECTOR)
                     .mapToObj(i -> ahead.apply(2 * i).packWith(ahead.apply(2 * i + 1), DType.BF16))
                     .toList();
             ptx.op("st.shared.v4.b32", slot, Ptx.vector(upper));
-            IntStream.range(0, values.size())
-                    .forEach(i -> values.get(i)
-                            .set(values.get(i)
-                                    .plus(before.get(i).minus(upper.get(i / 2).unpack(DType.BF16, i % 2)))));
+            for (int i = 0; i < values.size(); i++) {
+                F32 given = held.get(i)
+                        .fma(factor, upper.get(i / 2).unpack(DType.BF16, i % 2).negate());
+                values.get(i).set(given.fma(ptx.constant(UNIT), values.get(i)));
+            }
         });
         setFactors(_ -> ptx.constant(1f));
     }
@@ -76,7 +79,7 @@ public final class Carry {
         forEachSlot((slot, values, factor) -> {
             List<F32> held = load(slot);
             IntStream.range(0, values.size())
-                    .forEach(i -> values.get(i).set(held.get(i).fma(factor, values.get(i))));
+                    .forEach(i -> values.get(i).set(held.get(i).fma(factor.times(UNIT), values.get(i))));
         });
     }
 

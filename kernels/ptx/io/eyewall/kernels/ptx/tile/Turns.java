@@ -3,7 +3,7 @@ package io.eyewall.kernels.ptx.tile;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Ptx;
 
-/** Has warpgroups start their products in rotation, so that one's softmax runs under the others' products. */
+/** Has warpgroups do one part of their loop in rotation, so that one's softmax runs under the others' products. */
 public final class Turns {
     private static final int PAIR = 2 * Warpgroup.THREADS;
 
