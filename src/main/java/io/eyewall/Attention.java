@@ -6,6 +6,7 @@ import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Indices;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
@@ -131,6 +132,15 @@ public final class Attention {
         return with(variants.and(mask));
     }
 
+    /**
+     * Sparse attention: each query sees only the key positions that it has in I32 {@code [B, Sq, topK]}, or {@code [tokens,
+     * topK]} for ragged queries, and no other key is read. An entry outside its sequence, such as −1, lists nothing, and
+     * neither order nor repeats matter. Every run reads the tensor on the device, so it may change between layers.
+     */
+    public Attention indices(Tensor indices) {
+        return with(variants.withIndices(indices));
+    }
+
     /** Passes every score through {@code function}, after any earlier one, inside the kernel. */
     public Attention score(ScoreFunction function) {
         return with(variants.then(function));
@@ -182,7 +192,12 @@ public final class Attention {
                 Coding.FP4, CacheFormat.checkedScale(keyScale), CacheFormat.checkedScale(valueScale), null));
     }
 
-    /** Attention of q {@code [B, Sq, H, D]} over k {@code [B, Sk, Hkv, D]} and v {@code [B, Sk, Hkv, Dv]}. */
+    /**
+     * Attention of q {@code [B, Sq, H, D]} over k {@code [B, Sk, Hkv, D]} and v {@code [B, Sk, Hkv, Dv]}.
+     *
+     * <p>For MLA, D is 576, v is {@code k.slice(3, 0, 512)}, and the {@link #scale} must be given. k may then also be {@link
+     * DType#E4M3} with 656 bytes a token, which are read as FlashMLA's FP8 records.
+     */
     public Result forward(Tensor q, Tensor k, Tensor v) {
         return forward(q, k, v, Batch.dense());
     }
@@ -216,17 +231,28 @@ public final class Attention {
                 && Objects.equals(slopes, that.slopes)
                 && Objects.equals(sinks, that.sinks)
                 && precision.equals(that.precision)
-                && variants.steps().equals(that.variants.steps());
+                && variants.steps().equals(that.variants.steps())
+                && Objects.equals(variants.indices(), that.variants.indices());
     }
 
     @Override
     public int hashCode() {
-        return Objects.hash(numbers, splitting, slopes, sinks, precision, variants.steps());
+        return Objects.hash(numbers, splitting, slopes, sinks, precision, variants.steps(), variants.indices());
     }
 
     /** Checks the options against a call's shapes. */
-    Problem problem(Heads heads, Layout layout, boolean vectorised, boolean uniform) {
+    Problem problem(Heads heads, Layout layout, boolean vectorised, boolean uniform, boolean raggedQueries) {
         variants.requireBroadcast(heads, layout, uniform);
+        Indices indices = variants.indices();
+        if (indices != null) {
+            indices.requireFit(layout, raggedQueries);
+        }
+        require(
+                !heads.isLatent() || numbers.scale != null,
+                "MLA needs its scale, which is not 1/sqrt(576): DeepSeek-V3's is 1/sqrt(192) times a factor of its own");
+        require(
+                !precision.coding().isFp8Attention() || (indices == null && !heads.isLatent()),
+                "fp8 takes neither MLA nor indices: store the keys in a cache format (kv-format) instead");
         if (splitting.cascade()) {
             require(
                     !precision.coding().isFp8Attention(),
@@ -240,14 +266,15 @@ public final class Attention {
             require(
                     numbers.left == Visibility.OPEN
                             && slopes == null
-                            && variants.steps().isEmpty(),
-                    "cascade cannot be combined with a left window, ALiBi, a bias, a mask or a score function");
+                            && variants.steps().isEmpty()
+                            && indices == null,
+                    "cascade cannot be combined with a left window, ALiBi, a bias, a mask, a score function or indices");
         }
         float scale = numbers.scale == null ? (float) (1 / Math.sqrt(heads.dim())) : numbers.scale;
         Visibility visibility = new Visibility(numbers.left, numbers.causal ? 0 : numbers.right, numbers.offset);
         Scoring scoring =
                 new Scoring(scale, numbers.softcap, slopes != null, sinks != null, visibility, variants.steps());
-        return new Problem(heads, layout, scoring, splitting, vectorised);
+        return new Problem(heads, layout, scoring, splitting, vectorised, indices);
     }
 
     Precision precision() {

@@ -2,6 +2,10 @@ package io.eyewall;
 
 import static io.eyewall.internal.Checks.require;
 
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.FlashMla;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Heads;
 import java.util.ArrayList;
@@ -14,10 +18,14 @@ record Inputs(List<List<Long>> shapes, Heads heads, boolean vectorised, Rows q, 
         requireRank("k", k, batch.keyRank());
         requireRank("v", v, batch.keyRank());
         Rows queries = q.rows(device, "q");
-        Rows keys = k.rows(device, "k");
-        Rows values = v.rows(device, "v");
+        Engine.Pages stored = stored(device, q.dtype(), k, v);
+        Rows keys = stored.keys();
+        Rows values = stored.values();
         require(
-                q.dtype() == k.dtype() && q.dtype() == v.dtype(),
+                keys.codes() == null || precision.coding() == Coding.NONE,
+                "FlashMLA's records are quantised already, so they take no fp8 or kv-format");
+        require(
+                q.dtype() == keys.dtype() && q.dtype() == values.dtype(),
                 "q, k and v must have one type, not %s, %s and %s",
                 q.dtype(),
                 k.dtype(),
@@ -30,11 +38,37 @@ record Inputs(List<List<Long>> shapes, Heads heads, boolean vectorised, Rows q, 
                 v.view().shape());
         return new Inputs(
                 List.of(q.view().shape(), k.view().shape(), v.view().shape()),
-                new Heads(precision.output(q.dtype()), queries.heads(), keys.heads(), keys.dim(), values.dim()),
+                new Heads(
+                        precision.output(q.dtype()),
+                        queries.heads(),
+                        keys.heads(),
+                        keys.dim(),
+                        values.dim(),
+                        keys.coding()),
                 queries.isVectorised() && keys.isVectorised() && values.isVectorised(),
                 queries,
                 keys,
                 values);
+    }
+
+    /** k and v as kernels read them. MLA's are one tensor, which may hold FlashMLA's records. */
+    static Engine.Pages stored(Device device, DType dtype, Tensor k, Tensor v) {
+        Rows keys = k.rows(device, "k");
+        Rows values = v.rows(device, "v");
+        boolean records = keys.dtype() == DType.E4M3 && keys.dim() == FlashMla.BYTES;
+        if (!records && keys.dim() != Sizes.LATENT) {
+            return new Engine.Pages(keys, values);
+        }
+        require(
+                values.equals(keys.leading(Sizes.LATENT_VALUES)),
+                "keys of 576 channels are MLA's, so v must be a view of their first 512 (value-dim 512)");
+        Rows latents = records ? FlashMla.latents(keys, dtype) : keys;
+        return new Engine.Pages(latents, latents.leading(Sizes.LATENT_VALUES));
+    }
+
+    /** The type of the tensors k and v. */
+    DType keyType() {
+        return k.coding() == Coding.FLASH_MLA ? DType.E4M3 : k.dtype();
     }
 
     boolean sameForm(Inputs other) {

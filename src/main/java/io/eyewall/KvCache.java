@@ -323,6 +323,14 @@ public final class KvCache implements AutoCloseable {
             return this;
         }
 
+        /**
+         * For MLA, in place of {@link #heads}: each token has one latent of 576 channels for all query heads. Its first 512 are its
+         * value too, and a rotary embedding turns the other 64.
+         */
+        public Builder latent(int query) {
+            return heads(query, 1, Sizes.LATENT, Sizes.LATENT_VALUES);
+        }
+
         /** The pages that each layer has, and the tokens in one. */
         public Builder pages(int count, int size) {
             pages = count;
@@ -355,11 +363,12 @@ public final class KvCache implements AutoCloseable {
                     pages,
                     pageSize,
                     maxStepTokens);
+            Rotation placed = rotation.from(shape.heads().isLatent() ? valueDim : 0);
             require(
-                    2 * rotation.pairs() <= dim,
-                    "the rotary embedding has %d channels, but keys have %d",
-                    2 * rotation.pairs(),
-                    dim);
+                    placed.first() + 2 * placed.pairs() <= dim,
+                    "the rotary embedding has %d channels, but keys have %d for it",
+                    2 * placed.pairs(),
+                    dim - placed.first());
             require(scales == null || format == CacheFormat.FP4, "fp4Scales needs the format FP4, not %s", format);
             Scales chosen = scales == null ? new Scales(List.of(1f), List.of(1f)) : scales;
             for (List<Float> each : List.of(chosen.keys, chosen.values)) {
@@ -369,7 +378,10 @@ public final class KvCache implements AutoCloseable {
                         each.size(),
                         layers);
             }
-            return device.call(() -> new KvCache(device, shape, window, rotation, chosen));
+            require(
+                    !shape.heads().isLatent() || chosen.keys.equals(chosen.values),
+                    "a latent is both key and value, so their FP4 scales must be equal");
+            return device.call(() -> new KvCache(device, shape, window, placed, chosen));
         }
     }
 }

@@ -3,6 +3,7 @@ package io.eyewall;
 import static io.eyewall.internal.Checks.requireState;
 import static java.util.Objects.requireNonNull;
 
+import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
@@ -27,7 +28,11 @@ public final class Plan implements AutoCloseable {
         this.batch = batch;
         this.planned = inputs;
         Problem problem = attention.problem(
-                inputs.heads(), batch.layout(inputs.q(), inputs.k()), inputs.vectorised(), batch.isDense());
+                inputs.heads(),
+                batch.layout(inputs.q(), inputs.k()),
+                inputs.vectorised(),
+                batch.isDense(),
+                batch.queryRank() == 3);
         problem.requirePages(
                 inputs.k().outer(),
                 "block_table[%d][%d] is %d, but k has " + inputs.k().outer() + " pages");
@@ -62,8 +67,8 @@ public final class Plan implements AutoCloseable {
     public void run(Tensor q, Tensor k, Tensor v, Tensor out, @Nullable Tensor lse) {
         device.run(() -> {
             if (quantised == null) {
-                requirePlanned(q, k, v);
-                scheduled.run(0, q.rows(device, "q"), k.rows(device, "k"), v.rows(device, "v"), out, lse);
+                Engine.Pages stored = checked(q, k, v);
+                scheduled.run(0, q.rows(device, "q"), stored.keys(), stored.values(), out, lse);
             } else {
                 quantise(q, k, v);
                 runQuantised(out, lse);
@@ -74,9 +79,9 @@ public final class Plan implements AutoCloseable {
     /** The first half of a run in FP8 or in a cache format: quantises the inputs into the plan's own memory. */
     public void quantise(Tensor q, Tensor k, Tensor v) {
         device.run(() -> {
-            requirePlanned(q, k, v);
+            Engine.Pages stored = checked(q, k, v);
             requireState(quantised != null, "this attention quantises nothing");
-            requireNonNull(quantised).fill(q.rows(device, "q"), k.rows(device, "k"), v.rows(device, "v"));
+            requireNonNull(quantised).fill(q.rows(device, "q"), stored.keys(), stored.values());
             quantisedFor = q;
         });
     }
@@ -117,11 +122,12 @@ public final class Plan implements AutoCloseable {
                 && scheduled.isMaskUnchanged();
     }
 
-    private void requirePlanned(Tensor q, Tensor k, Tensor v) {
+    private Engine.Pages checked(Tensor q, Tensor k, Tensor v) {
         requireState(!closed, "the plan is closed");
         DType dtype = planned.q().dtype();
         q.requireForm("q", dtype, planned.shapes().get(0));
-        k.requireForm("k", dtype, planned.shapes().get(1));
-        v.requireForm("v", dtype, planned.shapes().get(2));
+        k.requireForm("k", planned.keyType(), planned.shapes().get(1));
+        v.requireForm("v", planned.keyType(), planned.shapes().get(2));
+        return Inputs.stored(device, dtype, k, v);
     }
 }

@@ -39,6 +39,9 @@ final class Quantised implements AutoCloseable {
         this.device = device;
         this.precision = precision;
         requireScalesFit(plain);
+        require(
+                !plain.heads().isLatent() || precision.keyUnit() == precision.valueUnit(),
+                "a latent is both key and value, so their FP4 scales must be equal");
         Engine engine = device.engine();
         boolean fp8 = precision.coding().isFp8Attention();
         Gather gather =
@@ -52,7 +55,8 @@ final class Quantised implements AutoCloseable {
                 gather.layout(),
                 plain.scoring().scaledBy(1f / hadamard),
                 plain.splitting(),
-                fp8 ? heads.valueDim() * heads.dtype().bytes() % Rows.VECTOR_BYTES == 0 : plain.vectorised());
+                fp8 ? heads.valueDim() * heads.dtype().bytes() % Rows.VECTOR_BYTES == 0 : plain.vectorised(),
+                plain.indices());
 
         CacheShape shape = new CacheShape(
                 heads, 1, Math.max(1, gather.pages()), gather.layout().pageSize(), 1);
@@ -95,7 +99,7 @@ final class Quantised implements AutoCloseable {
         if (queries != null) {
             queryMover.run(List.of(new Mover.Pair(q, queries, scales(0))));
         }
-        keyMover.run(pairs);
+        keyMover.run(problem.heads().isLatent() ? pairs.subList(0, 1) : pairs);
     }
 
     /** A cache format leaves q as it is. */

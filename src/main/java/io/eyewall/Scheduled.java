@@ -98,6 +98,9 @@ final class Scheduled {
         for (View table : problem.scoring().steps().tables()) {
             device.use("a bias, mask or look-up tensor", table.storage());
         }
+        if (problem.indices() != null) {
+            device.use("indices", problem.indices().view().storage());
+        }
     }
 
     private long currentMaskVersion() {

@@ -21,6 +21,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * New tokens for some sequences of a {@link KvCache}, with pages reserved for them. Its tensors are ragged: {@code
@@ -74,17 +75,28 @@ public final class Step {
 
     /** Stores a layer's new keys and values. Keys get the cache's rotary embedding, if it has one. */
     public void append(int layer, Tensor k, Tensor v) {
+        require(!heads.isLatent(), "a latent cache has no values of their own: append the latents alone");
+        store(layer, k, v);
+    }
+
+    /** The same for MLA's latents, {@code [tokens, 1, 576]}. */
+    public void append(int layer, Tensor latents) {
+        require(heads.isLatent(), "this cache is not MLA's: append both k and v");
+        store(layer, latents, null);
+    }
+
+    private void store(int layer, Tensor k, @Nullable Tensor v) {
         cache.device().launch(() -> {
             cache.requireCurrent(this);
             Engine.Pages pages = cache.layer(layer);
             Rows keys = rows("k", k, heads.kv(), heads.dim());
-            Rows values = rows("v", v, heads.kv(), heads.valueDim());
             Optional<Rows> rotated = cache.rotatedKeys(tokens);
+            Mover.Pair first = new Mover.Pair(rotated.orElse(keys), pages.keys());
+            List<Mover.Pair> pairs = v == null
+                    ? List.of(first)
+                    : List.of(first, new Mover.Pair(rows("v", v, heads.kv(), heads.valueDim()), pages.values()));
             rotated.ifPresent(target -> cache.rotator().run(List.of(new Mover.Pair(keys, target))));
-            cache.appender()
-                    .run(List.of(
-                            new Mover.Pair(rotated.orElse(keys), pages.keys()),
-                            new Mover.Pair(values, pages.values())));
+            cache.appender().run(pairs);
             appended.set(layer);
         });
     }
@@ -108,7 +120,7 @@ public final class Step {
                     "fp8 and storedAs are for tensors: give the cache a format instead");
             int bytes = heads.dtype().bytes();
             boolean vectorised = (heads.dim() * bytes | heads.valueDim() * bytes) % Rows.VECTOR_BYTES == 0;
-            Problem problem = attention.problem(heads, layout, vectorised, false);
+            Problem problem = attention.problem(heads, layout, vectorised, false, true);
             problem.requirePages(
                     cache.shape().pages(),
                     "this attention reads sequence %d's page %d, which the cache released: give it a window of at most "

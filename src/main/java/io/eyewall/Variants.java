@@ -4,6 +4,7 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Indices;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Span;
 import io.eyewall.internal.score.ScoreSteps;
@@ -12,14 +13,19 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The parts of an attention that are programs: a bias is a score function, and a mask tensor is a mask. */
+/** The parts of an attention that choose keys or are programs: a bias is a score function, and a mask tensor is a mask. */
 record Variants(
         @Nullable Tensor bias,
         @Nullable Tensor maskTensor,
         List<ScoreFunction> functions,
         List<Mask> masks,
-        ScoreSteps steps) {
-    static final Variants NONE = new Variants(null, null, List.of(), List.of(), ScoreSteps.NONE);
+        ScoreSteps steps,
+        @Nullable Indices indices) {
+    static final Variants NONE = new Variants(null, null, List.of(), List.of(), ScoreSteps.NONE, null);
+
+    Variants withIndices(Tensor tensor) {
+        return new Variants(bias, maskTensor, functions, masks, steps, new Indices(tensor.view()));
+    }
 
     Variants withBias(Tensor tensor) {
         return traced(tensor, maskTensor, functions, masks);
@@ -45,7 +51,7 @@ record Variants(
                 Stream.concat(masks.stream(), Stream.of(mask)).toList());
     }
 
-    private static Variants traced(
+    private Variants traced(
             @Nullable Tensor bias, @Nullable Tensor maskTensor, List<ScoreFunction> functions, List<Mask> masks) {
         Cell at = Cell.ANY;
         // Indices are clamped, which broadcasts an axis of size 1. An empty tensor fits only a call with no scores.
@@ -65,7 +71,7 @@ record Variants(
         ScoreSteps steps = ScoreSteps.of(
                 score.equals(Real.SCORE) ? null : score.node,
                 keeps.stream().reduce(Condition::and).map(keep -> keep.node).orElse(null));
-        return new Variants(bias, maskTensor, functions, masks, steps);
+        return new Variants(bias, maskTensor, functions, masks, steps, indices);
     }
 
     private static Tensor broadcast(String name, Tensor tensor) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import examples.DecodeLoop;
+import examples.LatentLayer;
 import examples.Variants;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -28,5 +29,12 @@ class ExamplesTest {
         ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API), DecodeLoop.class, "cpu");
         assertThat(run.output()).contains("12 requests took", "40 pages are free");
         assertThat(run.status()).isZero();
+    }
+
+    @Test
+    void theAbsorbedLatentLayerEqualsTheExpandedOne() {
+        assertThat(ChildJvm.run(List.of(ChildJvm.VECTOR_API), LatentLayer.class, "cpu")
+                        .output())
+                .containsPattern("differ by at most \\d\\.\\de-0[67]");
     }
 }

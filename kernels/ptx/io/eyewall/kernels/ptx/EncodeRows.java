@@ -138,7 +138,11 @@ public final class EncodeRows {
                     if (form.transposed) {
                         storeColumns(target, c, scaled);
                     } else {
-                        storeChunk(tiled ? swizzled(target, c) : target.at(c), c, scaled);
+                        storeChunk(
+                                tiled ? swizzled(target, c) : target,
+                                tiled ? c / LINE * Coding.BLOCK * LINE : c,
+                                c,
+                                scaled);
                     }
                 }
             });
@@ -161,7 +165,7 @@ public final class EncodeRows {
             group.forEach(x -> scaled.add(quotient.apply(x)));
             if (scaled.size() % Coding.CHANNELS == 0) {
                 int chunk = first + scaled.size() - Coding.CHANNELS;
-                storeChunk(target.at(chunk / 2), chunk, channel -> scaled.get(channel - first));
+                storeChunk(target, chunk / 2, chunk, channel -> scaled.get(channel - first));
             }
         }
     }
@@ -230,14 +234,22 @@ public final class EncodeRows {
     }
 
     /** Stores the 16 bytes that start with channel {@code first}. */
-    private void storeChunk(String address, int first, IntFunction<F32> scaled) {
+    private void storeChunk(I64 address, int offset, int first, IntFunction<F32> scaled) {
+        boolean latent = form.dim == Sizes.LATENT;
         int perWord = CodeOrder.chunk(coding) / 4;
         List<I32> words = IntStream.range(0, 4)
                 .mapToObj(word -> encode(IntStream.range(0, perWord)
-                        .mapToObj(i -> scaled.apply(CodeOrder.channelAt(coding, first + word * perWord + i)))
+                        .map(i -> first + word * perWord + i)
+                        .mapToObj(position -> scaled.apply(latent ? position : CodeOrder.channelAt(coding, position)))
                         .toList()))
                 .toList();
-        writes.guard("st.global.v4.b32", address, Ptx.vector(words));
+        if (latent) { // its records are not padded to whole vectors
+            IntStream.range(0, words.size())
+                    .forEach(i ->
+                            writes.guard("st.global.b32", address.at(offset + (long) i * Integer.BYTES), words.get(i)));
+        } else {
+            writes.guard("st.global.v4.b32", address.at(offset), Ptx.vector(words));
+        }
     }
 
     /** A word of codes, the first lowest. */
@@ -252,12 +264,10 @@ public final class EncodeRows {
                 .orElseThrow();
     }
 
-    /** Where a chunk of the thread's key goes in a {@link SharedTile} of keys. */
-    private String swizzled(I64 tile, int channel) {
+    /** Where a chunk of the thread's key goes in the first panel of a {@link SharedTile} of keys. */
+    private I64 swizzled(I64 tile, int channel) {
         I32 chunk = ptx.thread().and(7).xor(channel % LINE / SharedTile.CHUNK_BYTES);
-        return tile.plus(ptx.thread(), LINE)
-                .plus(chunk, SharedTile.CHUNK_BYTES)
-                .at((long) channel / LINE * Coding.BLOCK * LINE);
+        return tile.plus(ptx.thread(), LINE).plus(chunk, SharedTile.CHUNK_BYTES);
     }
 
     /** Stores 16 channels in a {@link SharedTile} whose rows are channels. A warp's bytes for one of them fill a sector. */

@@ -29,6 +29,7 @@ import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
 import io.eyewall.kernels.ptx.tile.CodeOrder;
 import io.eyewall.kernels.ptx.tile.FloatTile;
+import io.eyewall.kernels.ptx.tile.Latents;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.BiFunction;
@@ -94,10 +95,7 @@ public final class GeneralForward {
                 ptx.syncBlock();
                 ptx.branch(
                         n.is(0).or(ptx.constant(variant.dim() > q.columns())),
-                        () -> fill(q, queryReader(), variant.dim(), depth, row -> {
-                            Item.Query query = item.query(row);
-                            return new AsyncCopy.Row(item.locate(Q, query), query.live());
-                        }));
+                        () -> fill(q, queryReader(), variant.dim(), depth, row -> item.queryRow(Q, row)));
                 fill(
                         k,
                         reader(variant.records().keyCodes(), KEY_UNIT.get(ptx)),
@@ -127,7 +125,7 @@ public final class GeneralForward {
             ptx.syncBlock();
             weights.addProduct(out, firstRow, v);
         });
-        new Epilogue(item, rows, softmax, out).storeElements(firstChannel);
+        new Epilogue(item, rows, softmax.totals(), out).storeElements(firstChannel);
     }
 
     private static Function<I32, AsyncCopy.Row> keyRows(Item item, Arguments.RowsField tensor, Item.Block block) {
@@ -155,7 +153,10 @@ public final class GeneralForward {
     private BiFunction<I64, I32, F32> reader(Codes codes, F32 unit) {
         return codes.coding() == Coding.NONE
                 ? this::readPlain
-                : (row, channel) -> CodeOrder.load(ptx, codes, row, channel).times(unit);
+                : (row, channel) -> (variant.isLatent()
+                                ? Latents.load(ptx, codes, row, channel)
+                                : CodeOrder.load(ptx, codes, row, channel))
+                        .times(unit);
     }
 
     private F32 readPlain(I64 row, I32 channel) {

@@ -146,7 +146,7 @@ final class HopperConsumer {
 
     private void finish() {
         carry.ifPresent(upper -> ptx.branch(count().greaterThan(CARRY_BLOCKS), upper::giveBack));
-        new Epilogue(item, rows, softmax, out).store();
+        new Epilogue(item, rows, softmax.totals(), out).store(ptx.constant(0));
     }
 
     private I32 count() {

@@ -39,9 +39,11 @@ public final class MmaForward {
     private MmaForward(Variant variant, Target target) {
         this.variant = variant;
         this.tile = variant.tile();
-        tiles = variant.coding() == Coding.NONE
-                ? new PlainTiles(ptx, variant)
-                : new QuantisedTiles(ptx, variant, target);
+        tiles = variant.isLatent()
+                ? new LatentTiles(ptx, variant)
+                : variant.coding() == Coding.NONE
+                        ? new PlainTiles(ptx, variant)
+                        : new QuantisedTiles(ptx, variant, target);
         copy = new AsyncCopy(ptx, tile.threads());
     }
 
@@ -51,6 +53,13 @@ public final class MmaForward {
                 && tile.rows() % (tile.threads() / 2) == 0
                 && tile.keys() % Math.max(16, tile.threads() / 8) == 0
                 && (!coding.isFp8Attention() || (Coding.BLOCK % tile.keys() == 0 && tile.keys() >= 32))
+                && tile.stages() >= 2;
+    }
+
+    public static boolean acceptsLatents(Tile tile) {
+        return (tile.threads() == 128 || tile.threads() == 256)
+                && tile.rows() == tile.threads() / 8
+                && tile.keys() % tile.rows() == 0
                 && tile.stages() >= 2;
     }
 
@@ -69,8 +78,10 @@ public final class MmaForward {
     }
 
     private void attend(Item item) {
-        int warpRows = tile.rows() / (tile.threads() / Ptx.WARP);
-        I32 firstRow = ptx.thread().shiftRight(5).times(warpRows);
+        int slices = tiles.valueSlices();
+        int channels = Sizes.roundUp(variant.valueDim(), 16) / slices;
+        int warpRows = tile.rows() / (tile.threads() / Ptx.WARP / slices);
+        I32 firstRow = ptx.thread().over(Ptx.WARP * slices).times(warpRows);
         List<I32> rows = IntStream.range(0, warpRows / 8)
                 .mapToObj(row -> firstRow.plus(Accumulator.firstRow(ptx)).plus(8 * row))
                 .toList();
@@ -81,17 +92,14 @@ public final class MmaForward {
             ptx.branch(n.lessThan(count), () -> fetcher.accept(blocks.apply(n).firstKey(), n.modulo(tile.stages())));
             copy.commit();
         };
-        copy.start(List.of(tiles.queries()), row -> {
-            Item.Query query = item.query(row);
-            return List.of(new AsyncCopy.Row(item.locate(Q, query), query.live()));
-        });
+        copy.start(List.of(tiles.queries()), row -> List.of(item.queryRow(Q, row)));
         ptx.loop(0, ptx.constant(tile.stages() - 1), 1, fetch);
 
         OnlineSoftmax softmax = new OnlineSoftmax(ptx, variant, rows.size());
         MmaTiles.Products warp = tiles.products(item, rows, softmax);
         Accumulator products = new Accumulator(ptx, warpRows, tile.keys());
         Operand weights = new Operand(ptx, warp.weightType(), products);
-        Accumulator out = new Accumulator(ptx, warpRows, Sizes.roundUp(variant.valueDim(), 16));
+        Accumulator out = new Accumulator(ptx, warpRows, channels);
         out.zero();
         ptx.loop(0, count, 1, n -> {
             Item.Block block = blocks.apply(n);
@@ -103,7 +111,8 @@ public final class MmaForward {
             ptx.branch(softmax.hasRisen(), () -> softmax.rescale(out));
             warp.accumulate(out, stage, weights);
         });
-        new Epilogue(item, rows, softmax, out).store();
+        new Epilogue(item, rows, softmax.totals(), out)
+                .store(ptx.thread().over(Ptx.WARP).modulo(slices).times(channels));
         copy.await(0);
     }
 }

@@ -16,6 +16,11 @@ interface MmaTiles {
 
     SharedTile queries();
 
+    /** How many warps share each 16 rows. They compute the same scores, and each a slice of the values. */
+    default int valueSlices() {
+        return 1;
+    }
+
     /** Gives what starts copying the block from a key into a stage. */
     BiConsumer<I32, I32> fetcher(Item item);
 

@@ -56,8 +56,12 @@ public final class MoveRows {
             if (i == 0) {
                 rotate(from, to, field.apply(Moves.POSITION));
             }
+            I32 first = i == 0 ? header(Moves.FIRST_ROTATED) : ptx.constant(0);
             I32 rotated = i == 0 ? header(Moves.PAIRS).times(2) : ptx.constant(0);
-            ptx.acrossLanes(rotated, pair.channels.get(ptx), channel -> store(to, channel, load(from, channel)));
+            ptx.acrossLanes(ptx.constant(0), pair.channels.get(ptx).minus(rotated), other -> {
+                I32 channel = other.lessThan(first).select(other, other.plus(rotated));
+                store(to, channel, load(from, channel));
+            });
         }
     }
 
@@ -72,7 +76,7 @@ public final class MoveRows {
             F32 angle = phase.toFloat().times(Rotation.RADIANS_PER_UNIT);
             F32 cos = ptx.f32("cos.approx.f32", angle);
             F32 sin = ptx.f32("sin.approx.f32", angle);
-            I32 first = interleaved.select(pair.times(2), pair);
+            I32 first = interleaved.select(pair.times(2), pair).plus(header(Moves.FIRST_ROTATED));
             I32 second = first.plus(interleaved.select(ptx.constant(1), pairs));
             F32 x = load(from, first);
             F32 y = load(from, second);

@@ -39,8 +39,10 @@ public final class CacheTasks {
             if (quad < quads) {
                 for (int c = 0; c < 4; c++) {
                     int channel = 4 * quad + c;
-                    int partner = partner(moves, channel);
-                    float angle = angle(moves, channel, partner, position);
+                    int first = moves.get(Moves.FIRST_ROTATED);
+                    int partner = channel < first ? channel : first + partner(moves, channel - first);
+                    float angle = angle(
+                            moves, TornadoMath.max(channel - first, 0), TornadoMath.max(partner - first, 0), position);
                     float own = Floats.read(newKeys, from * quads + quad, c, reals, format);
                     float other = Floats.read(newKeys, from * quads + (partner >> 2), partner & 3, reals, format);
                     key[c] = partner == channel ? own : own * TornadoMath.cos(angle) + other * TornadoMath.sin(angle);

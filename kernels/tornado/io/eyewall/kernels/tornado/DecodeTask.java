@@ -71,6 +71,9 @@ public final class DecodeTask {
         int depth = 4 * ownQuads;
         int channels = 4 * ownValueQuads;
         int parts = threads / rows;
+        // A latent's values are its key's first channels, and so are in registers already.
+        int valueLoads = Stored.isLatent(quads) ? 0 : turns * ownValueQuads;
+        int valueStep = Stored.isLatent(quads) ? depth : channels;
 
         // Each lane's share of every product, and at the end each team's share of the output.
         float[] pieces =
@@ -84,7 +87,7 @@ public final class DecodeTask {
         float[] queries = new float[rows * depth];
         float[] sums = new float[rows * channels];
         long[] raw = new long[turns * Math.max(ownQuads, ownValueQuads) * Floats.wordsInQuad(keyFormat)];
-        float[] scales = new float[turns * Math.max(ownQuads, ownValueQuads)];
+        float[] scales = new float[turns * Math.max(ownQuads, ownValueQuads) * Stored.scalesInQuad(keyFormat)];
         float[] dots = new float[rows];
         int[] whole = new int[Steps.REGISTERS];
         float[] real = new float[Steps.REGISTERS];
@@ -135,17 +138,12 @@ public final class DecodeTask {
             // S = Q Kᵀ, in pieces
             for (int i = 0; i < turns * ownQuads; i++) {
                 int quad = min(i % ownQuads * LANES + lane, quads - 1);
-                Stored.load(
-                        k,
-                        keyAt[places + i / ownQuads * teams + team],
-                        quads,
-                        quad,
-                        raw,
-                        scales,
-                        i,
-                        reals,
-                        Settings.KEY_UNIT,
-                        keyFormat);
+                int at = keyAt[places + i / ownQuads * teams + team];
+                if (keyFormat == Stored.FLASH_MLA) {
+                    Stored.loadRecord(k, at, quad, scales, i, reals);
+                } else {
+                    Stored.load(k, at, quads, quad, raw, scales, i, reals, Settings.KEY_UNIT, keyFormat);
+                }
             }
             for (int turn = 0; turn < turns; turn++) {
                 int j = turn * teams + team;
@@ -164,7 +162,7 @@ public final class DecodeTask {
                     pieces[(j * rows + r) * (LANES + 1) + lane] = dots[r];
                 }
             }
-            for (int i = 0; i < turns * ownValueQuads; i++) { // V arrives during the softmax
+            for (int i = 0; i < valueLoads; i++) { // V arrives during the softmax
                 int quad = min(i % ownValueQuads * LANES + lane, valueQuads - 1);
                 Stored.load(
                         v,
@@ -244,8 +242,8 @@ public final class DecodeTask {
             for (int turn = 0; turn < turns; turn++) {
                 int j = turn * teams + team;
                 for (int c = 0; c < channels; c++) {
-                    int bits = Stored.bits(raw, turn * channels + c, keyFormat);
-                    float value = Stored.factor(bits, scales, turn * channels + c, keyFormat)
+                    int bits = Stored.bits(raw, turn * valueStep + c, keyFormat);
+                    float value = Stored.factor(bits, scales, turn * valueStep + c, keyFormat)
                             * units[Stored.entry(bits, keyFormat)];
                     for (int r = 0; r < rows; r++) {
                         sums[r * channels + c] += weights[j * rows + r] * value;

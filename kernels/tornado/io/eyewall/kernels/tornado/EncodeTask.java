@@ -31,7 +31,7 @@ public final class EncodeTask {
     /** In reals: what each channel is multiplied by first, and then the caller's scale for each work group. */
     public static final int FACTORS = SmallFloats.TABLES;
 
-    public static final int GIVEN_SCALES = FACTORS + Sizes.MAX_HEAD_SIZE;
+    public static final int GIVEN_SCALES = FACTORS + Sizes.LATENT;
 
     private EncodeTask() {}
 

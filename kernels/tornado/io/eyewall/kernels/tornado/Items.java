@@ -9,6 +9,7 @@ import static io.eyewall.internal.plan.WorkTable.HIGHEST;
 import static io.eyewall.internal.plan.WorkTable.ITEM_WORDS;
 import static io.eyewall.internal.plan.WorkTable.KEY_BEGIN;
 import static io.eyewall.internal.plan.WorkTable.KEY_END;
+import static io.eyewall.internal.plan.WorkTable.KEY_LIST;
 import static io.eyewall.internal.plan.WorkTable.KEY_OUTER;
 import static io.eyewall.internal.plan.WorkTable.KEY_ROW;
 import static io.eyewall.internal.plan.WorkTable.KV_HEAD;
@@ -67,12 +68,21 @@ final class Items {
     /** A block's first key, doubled, plus 1 if the mask must be evaluated in it. */
     static int block(IntArray table, int item, int block, int keys) {
         int list = table.get(item + BLOCK_LIST);
-        return list == 0 ? 2 * (table.get(item + KEY_BEGIN) + block * keys) : table.get(list + block);
+        return list == 0
+                ? 2 * (table.get(item + KEY_BEGIN) + block * keys) + min(table.get(item + KEY_LIST), 1)
+                : table.get(list + block);
+    }
+
+    /** Where the item's key stands in its sequence, which differs only in sparse attention. */
+    static int position(IntArray table, int item, int wanted) {
+        int key = min(wanted, table.get(item + KEY_END) - 1);
+        int list = table.get(item + KEY_LIST);
+        return list == 0 ? key : table.get(list + 1 + key);
     }
 
     /** The index of a key among the rows of K and V. */
     static int keyIndex(IntArray table, int item, IntArray ints, int wanted) {
-        int key = min(wanted, table.get(item + KEY_END) - 1);
+        int key = position(table, item, wanted);
         int pageSize = table.get(PAGE_SIZE);
         int outer = table.get(item + KEY_OUTER);
         int row = table.get(item + KEY_ROW) + key;

@@ -100,7 +100,7 @@ public final class PrefillTask {
         long[] rawQueries = new long[queryLoads * Floats.wordsInQuad(queryFormat)];
         long[] raw = new long[Math.max(keyLoads, valueLoads) * Floats.wordsInQuad(keyFormat)];
         float[] queryScales = new float[queryLoads];
-        float[] scales = new float[Math.max(keyLoads, valueLoads)];
+        float[] scales = new float[Math.max(keyLoads, valueLoads) * Stored.scalesInQuad(keyFormat)];
         int[] whole = new int[Steps.REGISTERS];
         float[] real = new float[Steps.REGISTERS];
 
@@ -161,17 +161,12 @@ public final class PrefillTask {
                             queryFormat);
                 }
                 for (int i = 0; i < keyLoads; i++) {
-                    Stored.load(
-                            k,
-                            keyAt[i * rowsAtOnce + loadRow],
-                            quads,
-                            source,
-                            raw,
-                            scales,
-                            i,
-                            reals,
-                            Settings.KEY_UNIT,
-                            keyFormat);
+                    int at = keyAt[i * rowsAtOnce + loadRow];
+                    if (keyFormat == Stored.FLASH_MLA) {
+                        Stored.loadRecord(k, at, source, scales, i, reals);
+                    } else {
+                        Stored.load(k, at, quads, source, raw, scales, i, reals, Settings.KEY_UNIT, keyFormat);
+                    }
                 }
                 for (int i = 0; i < 4 * queryLoads; i++) {
                     int bits = Stored.bits(rawQueries, i, queryFormat);
@@ -260,7 +255,14 @@ public final class PrefillTask {
                 for (int i = 0; i < valueLoads; i++) {
                     int key = min(nextValue + (i * threads + thread) / (width / 4), keys - 1);
                     int quad = min((i * threads + thread) % (width / 4), valueQuads - 1);
-                    Stored.load(v, keyAt[key], valueQuads, quad, raw, scales, i, reals, Settings.VALUE_UNIT, keyFormat);
+                    if (keyFormat == Stored.FLASH_MLA) {
+                        Stored.loadRecord(k, keyAt[key], quad, scales, i, reals);
+                    } else if (Stored.isLatent(quads)) {
+                        Stored.load(k, keyAt[key], quads, quad, raw, scales, i, reals, Settings.VALUE_UNIT, keyFormat);
+                    } else {
+                        Stored.load(
+                                v, keyAt[key], valueQuads, quad, raw, scales, i, reals, Settings.VALUE_UNIT, keyFormat);
+                    }
                 }
                 int firstValue = nextValue - VALUE_KEYS;
                 if (nextValue > 0) {

@@ -71,9 +71,10 @@ public final class Steps {
             FloatArray reals,
             int token,
             int head,
-            int key,
+            int itemKey,
             int[] whole,
             float[] real) {
+        int key = Items.position(table, item, itemKey);
         int position = table.get(item + WorkTable.POSITION) + token;
         float cap = reals.get(Settings.SOFTCAP);
         float capped = cap > 0f ? cap * TornadoMath.tanh(scaled / cap) : scaled;

@@ -4,6 +4,7 @@ import static io.eyewall.kernels.vector.TileMath.PANEL;
 import static io.eyewall.kernels.vector.TileMath.ROW_BLOCK;
 
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.plan.KeyLists;
 import io.eyewall.internal.plan.QueryTile;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.plan.WorkItem;
@@ -11,10 +12,12 @@ import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Scoring;
 import io.eyewall.kernels.vector.TileMath.Strides;
 import java.util.Arrays;
+import java.util.function.IntUnaryOperator;
 
 /** Attention for a few queries, too few to fill vector lanes, so lanes are channels. One instance serves one thread. */
 public final class DecodeKernel {
     private final TileMath math = TileMath.BEST;
+    private final boolean latent;
     private final int blockSize;
     private final int depth;
     private final int channels;
@@ -32,10 +35,11 @@ public final class DecodeKernel {
     public DecodeKernel(Heads heads, Tile tile) {
         blockSize = tile.keys();
         depth = Sizes.roundUp(heads.dim(), PANEL);
-        channels = Sizes.roundUp(heads.valueDim(), PANEL);
+        latent = heads.isLatent();
+        channels = latent ? depth : Sizes.roundUp(heads.valueDim(), PANEL);
         queries = new float[tile.rows() * depth];
         keys = new float[blockSize * depth];
-        values = new float[blockSize * channels];
+        values = latent ? keys : new float[blockSize * channels];
         mixed = new float[tile.rows() * channels];
         scores = new float[tile.rows() * blockSize];
         out = new float[tile.rows() * channels];
@@ -43,6 +47,19 @@ public final class DecodeKernel {
     }
 
     public void run(Call call, WorkItem item) {
+        if (call.problem().isSparse()) {
+            int[] listed = KeyLists.of(
+                    call.problem(), item.queries().sequence(), item.queries().first());
+            run(
+                    call,
+                    new WorkItem(item.queries(), item.keys().limitedTo(listed.length), item.slot(), item.addsSink()),
+                    key -> listed[key]);
+        } else {
+            run(call, item, IntUnaryOperator.identity());
+        }
+    }
+
+    private void run(Call call, WorkItem item, IntUnaryOperator positions) {
         QueryTile tile = item.queries();
         int rows = tile.tokens() * call.schedule().pack();
         Arrays.fill(queries, 0);
@@ -52,7 +69,7 @@ public final class DecodeKernel {
             copier.readQuery(call, tile, row, queries, row * depth);
         }
         for (int block = 0; block < item.keys().count(); block++) {
-            attend(call, item, block, rows);
+            attend(call, item, positions, block, rows);
         }
         for (int row = 0; row < rows; row++) {
             System.arraycopy(out, row * channels, output.row, 0, channels);
@@ -60,28 +77,32 @@ public final class DecodeKernel {
         }
     }
 
-    private void attend(Call call, WorkItem item, int block, int rows) {
+    private void attend(Call call, WorkItem item, IntUnaryOperator positions, int block, int rows) {
         QueryTile tile = item.queries();
         Scoring scoring = call.problem().scoring();
         int first = item.keys().firstKey(block);
         int count = Math.min(blockSize, item.keys().end() - first);
         int paddedRows = Sizes.roundUp(rows, ROW_BLOCK);
-        copier.readBlock(call.operands().k(), call.problem().layout(), tile, first, count, keys, depth);
+        copier.readBlock(call.operands().k(), call.problem().layout(), tile, positions, first, count, keys, depth);
         math.multiplyTransposed(queries, keys, scores, paddedRows, count, depth, blockSize);
         if (scoring.softcap() > 0) {
             math.softcap(scores, rows * blockSize, scoring.softcap());
         }
-        boolean hasSteps = ScoreLines.needed(scoring, item, block, 0, tile.tokens() - 1, count);
+        boolean hasSteps = ScoreLines.needed(call.problem(), item, block, 0, tile.tokens() - 1, count);
         for (int row = 0; row < rows; row++) {
             for (int key = 0; hasSteps && key < count; key += PANEL) {
-                steps.line.alongKeys(tile, call.schedule().pack(), row, first + key, Math.min(PANEL, count - key));
+                steps.line.alongKeys(
+                        tile, call.schedule().pack(), row, positions, first + key, Math.min(PANEL, count - key));
                 steps.apply(call, item, block, scores, row * blockSize + key);
             }
             Arrays.fill(scores, row * blockSize + count, (row + 1) * blockSize, Float.NEGATIVE_INFINITY);
             math.absorbRow(scores, row * blockSize, blockSize, softmax, row);
         }
         call.roundWeights(scores, rows * blockSize);
-        copier.readBlock(call.operands().v(), call.problem().layout(), tile, first, count, values, channels);
+        if (!latent) {
+            copier.readBlock(
+                    call.operands().v(), call.problem().layout(), tile, positions, first, count, values, channels);
+        }
         math.multiply(scores, new Strides(blockSize, 1), values, mixed, paddedRows, channels, count);
         for (int row = 0; row < rows; row++) {
             float correction = softmax.correction[row];

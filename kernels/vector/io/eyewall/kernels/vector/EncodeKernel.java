@@ -19,7 +19,7 @@ import java.util.List;
 /** Quantises the rows of one head, a {@link Coding#BLOCK} of moves at a time. One instance serves one thread. */
 public final class EncodeKernel {
     private final RowCopier copier = new RowCopier();
-    private final float[][] rows = new float[Coding.BLOCK][Sizes.MAX_HEAD_SIZE];
+    private final float[][] rows = new float[Coding.BLOCK][Sizes.LATENT];
     private final float[] given = new float[1];
 
     public void run(List<Move> moves, Mover.Pair pair, int head) {

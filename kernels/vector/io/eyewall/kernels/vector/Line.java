@@ -2,6 +2,7 @@ package io.eyewall.kernels.vector;
 
 import io.eyewall.internal.plan.QueryTile;
 import java.util.Arrays;
+import java.util.function.IntUnaryOperator;
 
 /** A run of up to {@link TileMath#PANEL} scores, with where each one lies. */
 final class Line {
@@ -20,10 +21,10 @@ final class Line {
     }
 
     /** Keys from {@code firstKey}, for one tile row. */
-    void alongKeys(QueryTile tile, int pack, int row, int firstKey, int keys) {
+    void alongKeys(QueryTile tile, int pack, int row, IntUnaryOperator positions, int firstKey, int keys) {
         count = keys;
         Arrays.fill(token, row / pack);
         Arrays.fill(head, tile.firstHead() + Math.min(row % pack, tile.heads() - 1));
-        Arrays.setAll(key, i -> firstKey + i);
+        Arrays.setAll(key, i -> positions.applyAsInt(firstKey + Math.min(i, keys - 1)));
     }
 }

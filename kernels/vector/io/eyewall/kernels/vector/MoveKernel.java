@@ -8,7 +8,7 @@ import io.eyewall.internal.memory.Rows;
 /** Copies a token's rows, with a rotary embedding if asked. One instance serves one thread. */
 public final class MoveKernel {
     private final RowCopier copier = new RowCopier();
-    private final float[] row = new float[Sizes.MAX_HEAD_SIZE];
+    private final float[] row = new float[Sizes.LATENT];
     private final float[] cos = new float[Sizes.MAX_HEAD_SIZE / 2];
     private final float[] sin = new float[Sizes.MAX_HEAD_SIZE / 2];
 
@@ -21,7 +21,7 @@ public final class MoveKernel {
         for (int head = 0; head < from.heads(); head++) {
             copier.read(from, move.fromOuter(), move.fromRow(), head, row, 0);
             for (int pair = 0; pair < rotation.pairs(); pair++) {
-                int i = rotation.interleaved() ? 2 * pair : pair;
+                int i = rotation.first() + (rotation.interleaved() ? 2 * pair : pair);
                 int j = rotation.interleaved() ? i + 1 : i + rotation.pairs();
                 float x = row[i];
                 row[i] = x * cos[pair] - row[j] * sin[pair];

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 /** Finishes one row at a time: normalises it, and writes it to out and lse or to the workspace. */
 final class Output {
     /** The row's weighted sum of values, which the caller fills. */
-    final float[] row = new float[Sizes.MAX_HEAD_SIZE];
+    final float[] row = new float[Sizes.LATENT];
 
     private final RowCopier rows = new RowCopier();
 

@@ -12,6 +12,7 @@ import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Scoring;
 import io.eyewall.kernels.vector.TileMath.Strides;
 import java.util.Arrays;
+import java.util.function.IntUnaryOperator;
 
 /**
  * Attention for many queries, computed transposed so that vector lanes are queries: {@code Sᵀ = K Qᵀ} and {@code Oᵀ +=
@@ -45,9 +46,10 @@ public final class PrefillKernel {
         this.heads = heads;
         channels = Sizes.roundUp(heads.valueDim(), ROW_BLOCK);
         keyStep = heads.dim();
-        valueStep = channels + 16; // a power of two would put a column of V in few cache sets
+        valueStep =
+                heads.isLatent() ? keyStep : channels + 16; // a power of two would put a column of V in few cache sets
         keys = new float[tile.keys() * keyStep];
-        values = new float[tile.keys() * valueStep];
+        values = heads.isLatent() ? keys : new float[tile.keys() * valueStep];
         valueStrides = math.isNarrow() ? new Strides(tile.keys() + 16, 1) : new Strides(1, valueStep);
         transposedValues = math.isNarrow() ? new float[channels * valueStrides.rowStep()] : values;
         mixed = new float[channels * PANEL];
@@ -64,8 +66,26 @@ public final class PrefillKernel {
         for (int block = 0; block < blocks.count(); block++) {
             int first = blocks.firstKey(block);
             int count = Math.min(blocks.size(), blocks.end() - first);
-            copier.readBlock(call.operands().k(), call.problem().layout(), tile, first, count, keys, keyStep);
-            copier.readBlock(call.operands().v(), call.problem().layout(), tile, first, count, values, valueStep);
+            copier.readBlock(
+                    call.operands().k(),
+                    call.problem().layout(),
+                    tile,
+                    IntUnaryOperator.identity(),
+                    first,
+                    count,
+                    keys,
+                    keyStep);
+            if (!heads.isLatent()) {
+                copier.readBlock(
+                        call.operands().v(),
+                        call.problem().layout(),
+                        tile,
+                        IntUnaryOperator.identity(),
+                        first,
+                        count,
+                        values,
+                        valueStep);
+            }
             if (math.isNarrow()) {
                 transposeValues(count);
             }
@@ -105,7 +125,7 @@ public final class PrefillKernel {
         if (scoring.softcap() > 0) {
             math.softcap(scores, count * PANEL, scoring.softcap());
         }
-        if (ScoreLines.needed(scoring, item, block, firstToken, lastToken, count)) {
+        if (ScoreLines.needed(call.problem(), item, block, firstToken, lastToken, count)) {
             steps.line.alongRows(tile, pack, firstRow, rows);
             for (int key = 0; key < count; key++) {
                 Arrays.fill(steps.line.key, firstKey + key);

@@ -9,20 +9,22 @@ import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Codes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.FlashMla;
 import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.plan.QueryTile;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Span;
 import java.lang.foreign.MemorySegment;
+import java.util.function.IntUnaryOperator;
 
 /** Copies rows of any float type to and from float arrays. The JIT vectorises these loops by itself. */
 final class RowCopier {
     private static final float[] E4M3 = values(Minifloat.E4M3);
     private static final float[] E2M1 = values(Minifloat.E2M1);
 
-    private final byte[] bytes = new byte[Sizes.MAX_HEAD_SIZE];
-    private final short[] halves = new short[Sizes.MAX_HEAD_SIZE];
+    private final byte[] bytes = new byte[FlashMla.BYTES];
+    private final short[] halves = new short[Sizes.LATENT];
 
     void read(Rows from, int outer, int row, int head, float[] to, int at) {
         MemorySegment memory = from.storage().segment();
@@ -52,6 +54,10 @@ final class RowCopier {
         MemorySegment memory = from.storage().segment();
         MemorySegment.copy(memory, JAVA_BYTE, offset, bytes, 0, from.rowBytes());
         Codes codes = from.codes();
+        if (from.coding() == Coding.FLASH_MLA) {
+            decodeRecord(memory, offset, to, at);
+            return;
+        }
         if (codes == null || codes.coding() != Coding.FP4) {
             float scale = codes == null ? 1 : memory.get(JAVA_FLOAT_UNALIGNED, offset + codes.scalesAt());
             for (int c = 0; c < from.dim(); c++) {
@@ -68,6 +74,26 @@ final class RowCopier {
         }
     }
 
+    private void decodeRecord(MemorySegment memory, long offset, float[] to, int at) {
+        for (int first = 0; first < Sizes.LATENT_VALUES; first += FlashMla.GROUP) {
+            float scale = memory.get(
+                    JAVA_FLOAT_UNALIGNED, offset + FlashMla.SCALES_AT + (long) first / FlashMla.GROUP * Float.BYTES);
+            for (int c = first; c < first + FlashMla.GROUP; c++) {
+                to[at + c] = E4M3[bytes[c] & 0xFF] * scale;
+            }
+        }
+        MemorySegment.copy(
+                memory,
+                JAVA_SHORT_UNALIGNED,
+                offset + FlashMla.ROTARY_AT,
+                halves,
+                0,
+                Sizes.LATENT - Sizes.LATENT_VALUES);
+        for (int c = Sizes.LATENT_VALUES; c < Sizes.LATENT; c++) {
+            to[at + c] = Elements.fromBfloat16(halves[c - Sizes.LATENT_VALUES]);
+        }
+    }
+
     private static float[] values(Minifloat format) {
         float[] values = new float[2 * format.signBit];
         for (int code = 0; code < values.length; code++) {
@@ -77,13 +103,22 @@ final class RowCopier {
     }
 
     /** {@code count} keys or values of a work item, from key {@code first}, into rows {@code step} apart. */
-    void readBlock(Rows from, Layout layout, QueryTile tile, int first, int count, float[] to, int step) {
+    void readBlock(
+            Rows from,
+            Layout layout,
+            QueryTile tile,
+            IntUnaryOperator positions,
+            int first,
+            int count,
+            float[] to,
+            int step) {
         Span span = tile.span();
         for (int i = 0; i < count; i++) {
+            int key = positions.applyAsInt(first + i);
             read(
                     from,
-                    layout.outerOf(span.keyOuter(), first + i),
-                    layout.rowOf(span.keyRow(), first + i),
+                    layout.outerOf(span.keyOuter(), key),
+                    layout.rowOf(span.keyRow(), key),
                     tile.kvHead(),
                     to,
                     i * step);

@@ -3,6 +3,7 @@ package io.eyewall.kernels.vector;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.QueryTile;
 import io.eyewall.internal.plan.WorkItem;
+import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
 import io.eyewall.internal.score.ScoreSteps;
 
@@ -13,11 +14,12 @@ final class ScoreLines {
     private final LineInterpreter interpreter = new LineInterpreter();
 
     /** Whether {@link #apply} would change any score of these tokens and keys. */
-    static boolean needed(Scoring scoring, WorkItem item, int block, int firstToken, int lastToken, int keys) {
+    static boolean needed(Problem problem, WorkItem item, int block, int firstToken, int lastToken, int keys) {
+        Scoring scoring = problem.scoring();
         int firstKey = item.keys().firstKey(block);
         return scoring.alibi()
                 || scoring.steps().score() != null
-                || item.keys().needsMask(block)
+                || needsMask(problem, item, block)
                 || firstKey < item.queries().lowest() + lastToken
                 || firstKey + keys - 1 > item.queries().highest() + firstToken;
     }
@@ -33,7 +35,7 @@ final class ScoreLines {
         if (steps.score() != null) {
             interpreter.applyScore(steps.score(), steps.tables(), tile, line, scores, at);
         }
-        if (steps.mask() != null && item.keys().needsMask(block)) {
+        if (steps.mask() != null && needsMask(call.problem(), item, block)) {
             interpreter.applyMask(steps.mask(), steps.tables(), tile, line, scores, at);
         }
         for (int i = 0; i < line.count; i++) {
@@ -42,5 +44,11 @@ final class ScoreLines {
                 scores[at + i] = Float.NEGATIVE_INFINITY;
             }
         }
+    }
+
+    private static boolean needsMask(Problem problem, WorkItem item, int block) {
+        return problem.isSparse()
+                ? problem.scoring().steps().mask() != null
+                : item.keys().needsMask(block);
     }
 }

@@ -7,6 +7,11 @@ public final class Sizes {
 
     public static final int MAX_HEAD_SIZE = 512;
 
+    /** An MLA token: {@link #LATENT_VALUES} channels that are its value too, and then the rotary ones. */
+    public static final int LATENT = 576;
+
+    public static final int LATENT_VALUES = 512;
+
     private Sizes() {}
 
     public static int roundUp(int value, int multiple) {

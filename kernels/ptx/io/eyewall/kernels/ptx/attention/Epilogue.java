@@ -15,7 +15,6 @@ import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
 
@@ -26,31 +25,29 @@ public final class Epilogue {
     private final Variant variant;
     private final Accumulator out;
     private final List<Item.Query> queries;
-    private final List<Total> totals = new ArrayList<>();
+    private final List<Total> totals;
 
-    public Epilogue(Item item, List<I32> tileRows, OnlineSoftmax softmax, Accumulator out) {
+    public Epilogue(Item item, List<I32> tileRows, List<Total> totals, Accumulator out) {
         this.ptx = item.ptx();
         this.item = item;
         this.variant = item.variant();
         this.out = out;
         this.queries = tileRows.stream().map(item::query).toList();
-        for (int row = 0; row < out.rows(); row++) {
-            totals.add(softmax.total(row));
-        }
+        this.totals = totals;
         ptx.branch(SINKS.get(ptx).isPresent().and(item.get(WorkTable.ADDS_SINK).is(1)), this::addSinks);
         out.update((row, _, x) -> x.times(totals.get(row).factor()));
     }
 
-    /** For an accumulator that holds all channels. */
-    public void store() {
+    /** The accumulator holds the channels from {@code firstChannel}: all of them, or one of equal slices. */
+    public void store(I32 firstChannel) {
         if (variant.packsOut()) {
-            store(ptx.constant(0), this::storePacked);
+            store(firstChannel, (row, target) -> storePacked(row, target.plus(firstChannel, Short.BYTES)));
         } else {
-            storeElements(ptx.constant(0));
+            storeElements(firstChannel);
         }
     }
 
-    /** For any out, of which the accumulator holds the channels from {@code firstChannel}. */
+    /** For any out and any slice. */
     public void storeElements(I32 firstChannel) {
         store(firstChannel, (row, target) -> {
             I32 channel = firstChannel.plus(Accumulator.firstColumn(ptx));
@@ -123,7 +120,7 @@ public final class Epilogue {
         Pred even = ptx.lane().and(1).is(0);
         I64 first =
                 target.plus(ptx.lane().and(1).times(8).plus(ptx.lane().and(2).times(2)), 2);
-        for (int column = 0; column < variant.valueDim(); column += 16) {
+        for (int column = 0; column < Math.min(variant.valueDim(), out.columns()); column += 16) {
             int i = column / 4;
             I32 near = out.get(row, i).packWith(out.get(row, i + 1), variant.dtype());
             I32 far = out.get(row, i + 2).packWith(out.get(row, i + 3), variant.dtype());

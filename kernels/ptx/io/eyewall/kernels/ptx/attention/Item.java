@@ -1,11 +1,13 @@
 package io.eyewall.kernels.ptx.attention;
 
+import static io.eyewall.internal.plan.WorkTable.BLOCKS;
 import static io.eyewall.internal.plan.WorkTable.BLOCK_LIST;
 import static io.eyewall.internal.plan.WorkTable.FIRST_HEAD;
 import static io.eyewall.internal.plan.WorkTable.HEADS;
 import static io.eyewall.internal.plan.WorkTable.ITEM_WORDS;
 import static io.eyewall.internal.plan.WorkTable.KEY_BEGIN;
 import static io.eyewall.internal.plan.WorkTable.KEY_END;
+import static io.eyewall.internal.plan.WorkTable.KEY_LIST;
 import static io.eyewall.internal.plan.WorkTable.KEY_OUTER;
 import static io.eyewall.internal.plan.WorkTable.KEY_ROW;
 import static io.eyewall.internal.plan.WorkTable.KV_HEAD;
@@ -66,8 +68,23 @@ public record Item(Ptx ptx, Variant variant, IntFunction<I32> fields) {
         return new Item(ptx, variant, field -> ptx.i32("ld.shared.b32", address.at((long) field * Integer.BYTES)));
     }
 
+    /** In sparse attention the item's keys end where its list does, which planning could not know. */
     public I32 get(int field) {
+        if (variant.sparse() && field == KEY_END) {
+            return fields.apply(KEY_END).min(word(ptx, get(KEY_LIST)).loadInt(0));
+        }
+        if (variant.sparse() && field == BLOCKS) {
+            int keys = variant.tile().keys();
+            return get(KEY_END).minus(get(KEY_BEGIN)).max(0).plus(keys - 1).over(keys);
+        }
         return fields.apply(field);
+    }
+
+    /** Where the item's key stands in its sequence, which differs only in sparse attention. */
+    public I32 position(I32 key) {
+        return variant.sparse()
+                ? word(ptx, get(KEY_LIST).plus(key.plus(1).min(get(KEY_END)))).loadInt(0)
+                : key;
     }
 
     public Query query(I32 tileRow) {
@@ -85,11 +102,16 @@ public record Item(Ptx ptx, Variant variant, IntFunction<I32> fields) {
         return tensor.at(ptx, get(QUERY_OUTER), get(QUERY_ROW).plus(query.token), query.head);
     }
 
+    public AsyncCopy.Row queryRow(Arguments.RowsField tensor, I32 tileRow) {
+        Query query = query(tileRow);
+        return new AsyncCopy.Row(locate(tensor, query), query.live);
+    }
+
     /** Gives the item's {@code n}th block. */
     public Function<I32, Block> blocks() {
-        if (variant.mask() == null) {
+        if (variant.mask() == null || variant.sparse()) {
             I32 begin = get(KEY_BEGIN);
-            return n -> new Block(begin.plus(n.times(variant.tile().keys())), ptx.constant(false));
+            return n -> new Block(begin.plus(n.times(variant.tile().keys())), ptx.constant(variant.sparse()));
         }
         I32 list = get(BLOCK_LIST);
         return n -> {
@@ -121,7 +143,7 @@ public record Item(Ptx ptx, Variant variant, IntFunction<I32> fields) {
         I32 head = get(KV_HEAD);
         BiFunction<I32, Pred, Place> places = places();
         return key -> {
-            Place place = places.apply(key.min(end.plus(-1)), ptx.constant(true));
+            Place place = places.apply(position(key.min(end.plus(-1))), ptx.constant(true));
             List<AsyncCopy.Row> rows = new ArrayList<>();
             for (Arguments.RowsField tensor : tensors) {
                 I64 first = tensor.at(ptx, place.outer, ptx.constant(0), head);

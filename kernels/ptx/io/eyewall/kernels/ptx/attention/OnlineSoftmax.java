@@ -136,7 +136,11 @@ public final class OnlineSoftmax {
         return correction;
     }
 
-    public Total total(int row) {
+    public List<Total> totals() {
+        return eachRow(this::total);
+    }
+
+    private Total total(int row) {
         F32 shift = fp8
                 ? max.get(row).plus(-FP8_SHIFT * F32.LN_2)
                 : natural ? max.get(row) : max.get(row).times(F32.LN_2);

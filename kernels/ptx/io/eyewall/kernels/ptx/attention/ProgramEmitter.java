@@ -64,7 +64,7 @@ final class ProgramEmitter {
                     item.get(WorkTable.POSITION).plus(queries.get(row).token());
                 case ROW ->
                     item.get(WorkTable.FIRST_QUERY).plus(queries.get(row).token());
-                case KEY -> firstKey.plus(Accumulator.column(index));
+                case KEY -> item.position(firstKey.plus(Accumulator.column(index)));
                 case CONSTANT ->
                     step.type() == Type.INT
                             ? ptx.constant(step.constant())

@@ -75,7 +75,13 @@ public final class Scores {
         if (variant.scalesFirst()) {
             products.update((_, _, x) -> x.times(UNIT.get(ptx)));
         }
-        if (variant.alibi()) {
+        if (variant.alibi() && variant.sparse()) {
+            products.update((row, i, x) -> item.get(POSITION)
+                    .minus(item.position(firstKey.plus(Accumulator.column(i))))
+                    .toFloat()
+                    .abs()
+                    .fma(slopes.get(row), x));
+        } else if (variant.alibi()) {
             List<F32> distances = queries.stream()
                     .map(query -> item.get(POSITION)
                             .plus(query.token())

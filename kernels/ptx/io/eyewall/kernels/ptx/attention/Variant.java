@@ -33,6 +33,7 @@ public record Variant(
         boolean nativeFp8,
         boolean packsOut,
         int pageSize,
+        boolean sparse,
         boolean softcap,
         boolean alibi,
         boolean scalesFirst,
@@ -57,6 +58,7 @@ public record Variant(
                 nativeFp8,
                 problem.vectorised() && !single,
                 problem.layout().pageSize(),
+                problem.isSparse(),
                 scoring.softcap() > 0,
                 scoring.alibi(),
                 scalesFirst,
@@ -66,13 +68,17 @@ public record Variant(
                 tile);
     }
 
+    public boolean isLatent() {
+        return dim == Sizes.LATENT;
+    }
+
     public boolean isPaged() {
         return pageSize > 0;
     }
 
     /** The keys that one copy brings: a block, or as much of one as is sure to lie in one page. */
     public int pieceKeys() {
-        return isPaged() ? Sizes.gcd(pageSize, tile.keys()) : tile.keys();
+        return sparse ? 1 : isPaged() ? Sizes.gcd(pageSize, tile.keys()) : tile.keys();
     }
 
     /** What tensor cores multiply, for plain keys or native FP8. */

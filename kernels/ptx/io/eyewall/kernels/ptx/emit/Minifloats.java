@@ -1,8 +1,10 @@
 package io.eyewall.kernels.ptx.emit;
 
+import io.eyewall.DType;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Minifloat;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** Conversions to and from {@link Minifloat}s by plain arithmetic, which every architecture has. */
 public final class Minifloats {
@@ -40,6 +42,24 @@ public final class Minifloats {
             value = magnitude.is(special).select(format.decode(special), value);
         }
         return code.and(format.signBit).is(0).select(value, value.negate());
+    }
+
+    /** The four E4M3 codes of a word, the lowest first, by the instruction that Ada and later have. */
+    public static List<F32> unpackE4m3(I32 word) {
+        Ptx ptx = word.ptx;
+        return Stream.of(word, word.shiftRight(16))
+                .map(half -> ptx.i32("cvt.rn.f16x2.e4m3x2", ptx.b16("cvt.u16.u32", half)))
+                .flatMap(pair -> Stream.of(pair.unpack(DType.F16, 0), pair.unpack(DType.F16, 1)))
+                .toList();
+    }
+
+    /** The {@code index}th E2M1 code of a word. The signed shift and the mask leave its sign and bits where a float has them. */
+    public static F32 unpackE2m1(I32 word, int index) {
+        return word.shiftLeft(28 - 4 * index)
+                .shiftRight(6)
+                .and(0x81C00000)
+                .asFloat()
+                .times(0x1p126f);
     }
 
     /** Four values as E4M3, the first in the lowest byte, by the instruction that Ada and later have. */

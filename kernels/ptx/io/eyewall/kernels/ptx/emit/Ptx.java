@@ -106,6 +106,11 @@ public final class Ptx {
         op("bar.sync", 0);
     }
 
+    /** Among some warps only. Barrier 0 is the whole block's. */
+    public void sync(int barrier, int threads) {
+        op("bar.sync", barrier, threads);
+    }
+
     public void syncWarp() {
         op("bar.warp.sync", -1);
     }
@@ -150,6 +155,11 @@ public final class Ptx {
     /** Shares the indices from {@code from} up to {@code to} among a warp's lanes. */
     public void acrossLanes(I32 from, I32 to, Consumer<I32> each) {
         count("bra", from.plus(lane()), to, constant(WARP), each);
+    }
+
+    /** Repeats {@code step} in each lane for as long as that lane's condition holds. */
+    public void repeatInLanes(Supplier<Pred> condition, Runnable step) {
+        repeat("bra", condition, step);
     }
 
     /** Spins until {@code attempt} succeeds. */

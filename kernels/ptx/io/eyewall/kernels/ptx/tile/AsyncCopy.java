@@ -4,9 +4,9 @@ import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 
 /** Gathers rows into {@link SharedTile}s with {@code cp.async}. Eight threads share a row, 16 bytes each a panel. */
 public final class AsyncCopy {
@@ -15,34 +15,59 @@ public final class AsyncCopy {
 
     private final Ptx ptx;
     private final int rowsAtOnce;
+    private final I32 thread;
 
     /** Where a row is in global memory. The address must be valid even if the row is not {@code live}: it is zeroed. */
     public record Row(I64 address, Pred live) {}
 
     public AsyncCopy(Ptx ptx, int threads) {
+        this(ptx, ptx.thread(), threads);
+    }
+
+    /** For some of a block's threads, among which this one is number {@code thread}. */
+    public AsyncCopy(Ptx ptx, I32 thread, int threads) {
         this.ptx = ptx;
+        this.thread = thread;
         this.rowsAtOnce = threads / THREADS_A_ROW;
     }
 
     /** Starts filling tiles of equal height. {@code locate} gives a row's source for each. */
     public void start(List<SharedTile> tiles, Function<I32, List<Row>> locate) {
-        I32 firstRow = ptx.thread().over(THREADS_A_ROW);
-        I32 chunk = ptx.thread().modulo(THREADS_A_ROW);
-        List<List<Row>> sources = new ArrayList<>();
-        for (int row = 0; row < tiles.getFirst().rows(); row += rowsAtOnce) {
-            sources.add(locate.apply(firstRow.plus(row)));
-        }
+        List<List<Row>> sources =
+                ownRows(tiles.getFirst().rows()).stream().map(locate).toList();
         for (int i = 0; i < tiles.size(); i++) {
-            I32 target = tiles.get(i).chunk(firstRow, chunk);
-            for (int pass = 0; pass < sources.size(); pass++) {
-                copyRow(
-                        tiles.get(i),
-                        target,
-                        pass * rowsAtOnce,
-                        chunk,
-                        sources.get(pass).get(i));
-            }
+            int tile = i;
+            start(tiles.get(tile), sources.stream().map(rows -> rows.get(tile)).toList());
         }
+    }
+
+    /** The same for one tile, from the sources of {@link #ownRows}. */
+    public void start(SharedTile tile, List<Row> sources) {
+        I32 target = tile.chunk(thread.over(THREADS_A_ROW), ownChunk());
+        for (int pass = 0; pass < sources.size(); pass++) {
+            copyRow(tile, target, pass * rowsAtOnce, ownChunk(), sources.get(pass));
+        }
+    }
+
+    /** The rows of a tile that this thread has a part in. */
+    public List<I32> ownRows(int rows) {
+        return IntStream.range(0, rows / rowsAtOnce)
+                .mapToObj(pass -> thread.over(THREADS_A_ROW).plus(pass * rowsAtOnce))
+                .toList();
+    }
+
+    /** Which 16 bytes of each panel's row are this thread's. */
+    public I32 ownChunk() {
+        return thread.modulo(THREADS_A_ROW);
+    }
+
+    /** Writes this thread's chunk of a panel in the {@code pass}th of its rows, for data that cannot be copied as it is. */
+    public void store(SharedTile tile, int pass, int panel, List<I32> words) {
+        ptx.op(
+                "st.shared.v4.b32",
+                tile.moved(
+                        tile.chunk(thread.over(THREADS_A_ROW), ownChunk()), pass * rowsAtOnce, panel * THREADS_A_ROW),
+                Ptx.vector(words));
     }
 
     private void copyRow(SharedTile tile, I32 target, int rowStep, I32 chunk, Row source) {
@@ -63,6 +88,11 @@ public final class AsyncCopy {
     /** Closes a group of copies, which may be empty. */
     public void commit() {
         ptx.op("cp.async.commit_group");
+    }
+
+    /** Waits until this thread's copies have landed. */
+    public void awaitOwn() {
+        ptx.op("cp.async.wait_all");
     }
 
     /** Waits until the whole block's copies have landed, but for the latest {@code pending} groups. */

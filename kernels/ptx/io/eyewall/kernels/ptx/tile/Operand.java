@@ -8,18 +8,25 @@ import io.eyewall.kernels.ptx.emit.Ptx;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
 
 /** A 16-bit or FP8 tile in registers: the left side of a product. Its layout is an {@link Accumulator}'s, packed in words. */
 public final class Operand {
+    private final Ptx ptx;
     private final DType dtype;
     private final int perWord;
     private final I32[][] words;
 
     public Operand(Ptx ptx, DType dtype, Accumulator like) {
+        this(ptx, dtype, 8 * like.rows(), like.columns());
+    }
+
+    public Operand(Ptx ptx, DType dtype, int warpRows, int columns) {
+        this.ptx = ptx;
         this.dtype = dtype;
         this.perWord = Integer.BYTES / dtype.bytes();
-        this.words = new I32[like.rows()][like.perRow() / perWord];
+        this.words = new I32[warpRows / 8][columns / 4 / perWord];
         for (I32[] row : words) {
             Arrays.setAll(row, _ -> ptx.newI32());
         }
@@ -46,6 +53,29 @@ public final class Operand {
                                 : values.get(0).packWith(values.get(1), dtype));
             }
         }
+    }
+
+    /** Reads a warp's 16 rows from {@code firstRow}. */
+    public void load(SharedTile tile, I32 firstRow) {
+        forEachStep(
+                tile,
+                firstRow,
+                (address, registers) -> ptx.op("ldmatrix.sync.aligned.m8n8.x4.shared.b16", registers, address));
+    }
+
+    /** Writes them, on Hopper. */
+    public void store(SharedTile tile, I32 firstRow) {
+        forEachStep(
+                tile,
+                firstRow,
+                (address, registers) -> ptx.op("stmatrix.sync.aligned.m8n8.x4.shared.b16", address, registers));
+    }
+
+    private void forEachStep(SharedTile tile, I32 firstRow, BiConsumer<String, String> move) {
+        I32 own = tile.chunk(firstRow.plus(ptx.lane().and(15)), ptx.lane().shiftRight(4));
+        IntStream.range(0, steps())
+                .forEach(step -> move.accept(
+                        tile.moved(own, 0, 2 * step), fragments(step).getFirst()));
     }
 
     /** Its columns, in steps of {@link #depth}. */

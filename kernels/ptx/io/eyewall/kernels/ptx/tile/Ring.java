@@ -40,6 +40,13 @@ public final class Ring {
         }
     }
 
+    /** For one thread, once none uses the ring, so that it can be initialised again. */
+    public void retire() {
+        for (int at = 0; at < bytes(stages); at += FREE) {
+            ptx.op("mbarrier.inval.shared::cta.b64", barriers.at(at));
+        }
+    }
+
     public I32 stage() {
         return stage;
     }
@@ -70,6 +77,11 @@ public final class Ring {
 
     public void markFull() {
         ptx.op("mbarrier.arrive.shared::cta.b64", "_", fullBarrier());
+    }
+
+    /** The same, once this thread's {@link AsyncCopy}s so far have landed. */
+    public void markFullWhenCopied() {
+        ptx.op("cp.async.mbarrier.arrive.noinc.shared::cta.b64", fullBarrier());
     }
 
     /** Frees this stage and moves to the next. */

@@ -35,6 +35,16 @@ public record SharedTile(I32 address, int rows, int columns) {
         return new SharedTile(address.plus(index.times(bytes(rows, columns))), rows, columns);
     }
 
+    /** The {@code index}th run of {@code width} columns, which are whole panels. */
+    public SharedTile slice(I32 index, int width) {
+        return new SharedTile(address, rows, width).stage(index);
+    }
+
+    /** The columns from {@code first}, where a panel starts. */
+    public SharedTile from(int first) {
+        return new SharedTile(address.plus(bytes(rows, first)), rows, columns - first);
+    }
+
     /** The columns, in the steps of 16 that one instruction sums over. */
     int steps() {
         return Math.ceilDiv(columns, 16);

@@ -16,6 +16,8 @@ public final class Warpgroup {
     /** The upper word of a matrix descriptor: 1,024 bytes between groups of 8 rows, and the 128-byte swizzle. */
     private static final int SWIZZLED = (1024 >> 4) | (1 << 30);
 
+    private static final int UNSWIZZLED = 128 >> 4;
+
     private final Ptx ptx;
     private final DType dtype;
     private final I32 index;
@@ -43,44 +45,60 @@ public final class Warpgroup {
         this.index = index;
     }
 
+    /** Makes this thread's writes to shared memory visible to products, once a barrier has passed too. */
+    public void publishWrites() {
+        ptx.op("fence.proxy.async.shared::cta");
+    }
+
     /** {@code result = a bᵀ}. */
     public Pending multiplyTransposed(Accumulator result, SharedTile a, SharedTile b) {
-        I32 left = encoded(a.address().plus(index.times(ROWS * SharedTile.ROW_BYTES)));
-        I32 right = encoded(b.address());
+        return issue(result, false, a.steps(), ownRows(a), alongRows(b));
+    }
+
+    /** The same, where a's first columns are in registers. */
+    public Pending multiplyTransposed(Accumulator result, Operand first, ChunkedTile rest, SharedTile b) {
+        I32 address = encoded(rest.address());
+        IntFunction<Factor> later = step -> new Factor(
+                descriptor(address, 2 * step * rest.chunkStride(), rest.chunkStride(), UNSWIZZLED), List.of(0));
         return issue(
                 result,
-                a.steps(),
-                step -> List.of(alongRows(left, a, step), alongRows(right, b, step), ptx.constant(step > 0)),
-                List.of(0, 0));
+                false,
+                b.steps(),
+                step -> step < first.steps() ? inRegisters(first).apply(step) : later.apply(step - first.steps()),
+                alongRows(b));
     }
 
     /** {@code result += a b}. A 16-bit {@code b} stays row-major, but the instruction cannot transpose FP8, so that is given as {@code bᵀ}. */
     public Pending accumulate(Accumulator result, Operand a, SharedTile b) {
-        I32 right = encoded(b.address());
-        return issue(
-                result,
-                a.steps(),
-                step -> List.of(
-                        a.fragments(step).getFirst(),
-                        dtype == DType.E4M3
-                                ? alongRows(right, b, step)
-                                : descriptor(right, step * 16 * SharedTile.ROW_BYTES, b.panelBytes()),
-                        ptx.constant(true)),
-                List.of(1));
+        return issue(result, true, a.steps(), inRegisters(a), dtype == DType.E4M3 ? alongRows(b) : alongColumns(b));
     }
 
-    private Pending issue(Accumulator result, int steps, IntFunction<List<Object>> operands, List<Integer> transposes) {
+    public Pending accumulate(Accumulator result, SharedTile a, SharedTile b) {
+        return issue(result, true, a.steps(), ownRows(a), alongColumns(b));
+    }
+
+    /** One step's part of an operand. Only a 16-bit tile in shared memory says whether it is transposed. */
+    private record Factor(Object operand, List<Integer> transposed) {}
+
+    private Pending issue(
+            Accumulator result, boolean adds, int steps, IntFunction<Factor> left, IntFunction<Factor> right) {
         ptx.op("wgmma.fence.sync.aligned");
         for (int step = 0; step < steps; step++) {
+            Factor a = left.apply(step);
+            Factor b = right.apply(step);
             List<Integer> signs = List.of(1, 1);
             ptx.op(
                     "wgmma.mma_async.sync.aligned.m64n%dk%d.f32.%s"
                             .formatted(result.columns(), Operand.depth(dtype), Operand.types(dtype)),
                     Stream.of(
-                                    List.of(result.fragment(0, 0, result.columns() / 8)),
-                                    operands.apply(step),
+                                    List.of(
+                                            result.fragment(0, 0, result.columns() / 8),
+                                            a.operand,
+                                            b.operand,
+                                            ptx.constant(adds || step > 0)),
                                     signs,
-                                    dtype == DType.E4M3 ? List.of() : transposes)
+                                    a.transposed,
+                                    b.transposed)
                             .flatMap(List::stream)
                             .toArray());
         }
@@ -88,17 +106,36 @@ public final class Warpgroup {
         return new Pending(result);
     }
 
+    private static IntFunction<Factor> inRegisters(Operand tile) {
+        return step -> new Factor(tile.fragments(step).getFirst(), List.of());
+    }
+
+    private IntFunction<Factor> ownRows(SharedTile tile) {
+        return alongRows(new SharedTile(
+                tile.address().plus(index.times(ROWS * SharedTile.ROW_BYTES)), tile.rows(), tile.columns()));
+    }
+
     /** For a tile whose rows are summed along, 32 bytes a step. */
-    private I64 alongRows(I32 encodedAddress, SharedTile tile, int step) {
-        return descriptor(encodedAddress, step / 4 * tile.panelBytes() + step % 4 * 32, 16);
+    private IntFunction<Factor> alongRows(SharedTile tile) {
+        I32 address = encoded(tile.address());
+        return step -> new Factor(
+                descriptor(address, step / 4 * tile.panelBytes() + step % 4 * 32, 16, SWIZZLED),
+                dtype == DType.E4M3 ? List.of() : List.of(0));
+    }
+
+    /** For one whose columns are, 16 rows a step. */
+    private IntFunction<Factor> alongColumns(SharedTile tile) {
+        I32 address = encoded(tile.address());
+        return step -> new Factor(
+                descriptor(address, step * 16 * SharedTile.ROW_BYTES, tile.panelBytes(), SWIZZLED), List.of(1));
     }
 
     private I32 encoded(I32 address) {
         return address.shiftRight(4).and(0x3FFF);
     }
 
-    private I64 descriptor(I32 encodedAddress, int offset, int leadingBytes) {
+    private I64 descriptor(I32 encodedAddress, int offset, int leadingBytes, int upperWord) {
         I32 lower = encodedAddress.plus((offset >> 4) + ((leadingBytes >> 4) << 16));
-        return ptx.i64("mov.b64", Ptx.vector(lower, ptx.constant(SWIZZLED)));
+        return ptx.i64("mov.b64", Ptx.vector(lower, ptx.constant(upperWord)));
     }
 }

@@ -29,6 +29,7 @@ import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
+import io.eyewall.kernels.ptx.ListKeys;
 import io.eyewall.kernels.ptx.SplitMerge;
 import io.eyewall.kernels.ptx.attention.AttentionArguments;
 import io.eyewall.kernels.ptx.attention.Variant;
@@ -39,7 +40,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Runs a schedule as up to three launches: prefill items, decode items, and their merges. */
+/** Runs a schedule as up to three launches: prefill items or the lists of sparse keys, decode items, and their merges. */
 final class CudaRunner implements Runner {
     private final CudaEngine engine;
     private final Modules modules;
@@ -49,7 +50,8 @@ final class CudaRunner implements Runner {
 
     private record Launch(Phase phase, boolean usesTma, Variant variant, Compiled kernel) {}
 
-    private record Loaded(Schedule schedule, List<Launch> launches, Optional<Compiled> merge) {}
+    private record Loaded(
+            Schedule schedule, List<Launch> launches, Optional<Compiled> listing, Optional<Compiled> merge) {}
 
     CudaRunner(CudaEngine engine) {
         this.engine = engine;
@@ -77,8 +79,16 @@ final class CudaRunner implements Runner {
                 List.of(SplitMerge.class, heads.dtype(), heads.valueDim()),
                 () -> SplitMerge.emit(heads.dtype(), heads.valueDim(), target));
         workspace.reserve(schedule.workspaceFloats() * Float.BYTES);
-        table.upload(WorkTable.encode(schedule));
-        loaded = new Loaded(schedule, launches, schedule.merges().isEmpty() ? Optional.empty() : Optional.of(merge));
+        Optional<Compiled> listing = Optional.ofNullable(problem.indices())
+                .map(_ -> modules.get(ListKeys.class, () -> ListKeys.emit(target)));
+        int[] words = WorkTable.encode(schedule);
+        table.reserve(((long) words.length + WorkTable.keyListWords(problem)) * Integer.BYTES);
+        table.upload(words);
+        loaded = new Loaded(
+                schedule,
+                launches,
+                listing.filter(_ -> !launches.isEmpty()),
+                schedule.merges().isEmpty() ? Optional.empty() : Optional.of(merge));
     }
 
     @Override
@@ -87,6 +97,7 @@ final class CudaRunner implements Runner {
         Schedule schedule = current.schedule;
         engine.latest = schedule;
         MemorySegment arguments = modules.arguments();
+        current.listing.ifPresent(kernel -> listKeys(kernel, schedule.problem()));
         setArguments(arguments, schedule, operands);
         for (Launch launch : current.launches) {
             int items = schedule.items(launch.phase).size();
@@ -111,13 +122,21 @@ final class CudaRunner implements Runner {
     @Override
     public Object recordingKey() {
         Loaded current = requireNonNull(loaded);
-        return List.of(this, current.launches, current.merge, table.address(), workspace.address());
+        return List.of(this, current.launches, current.listing, current.merge, table.address(), workspace.address());
     }
 
     @Override
     public void close() {
         table.close();
         workspace.close();
+    }
+
+    private void listKeys(Compiled kernel, Problem problem) {
+        ListKeys.TABLE.set(modules.arguments(), table.address());
+        ListKeys.INDICES.set(
+                modules.arguments(), requireNonNull(problem.indices()).view().address());
+        ListKeys.TOP_K.set(modules.arguments(), problem.topK());
+        modules.launch(kernel, engine.context.grid(WorkTable.listedQueries(problem), engine.context.gpu.processors()));
     }
 
     private void setArguments(MemorySegment arguments, Schedule schedule, Operands operands) {

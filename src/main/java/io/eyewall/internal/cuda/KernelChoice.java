@@ -13,6 +13,7 @@ import io.eyewall.internal.problem.Scoring;
 import io.eyewall.internal.problem.Visibility;
 import io.eyewall.kernels.ptx.GeneralForward;
 import io.eyewall.kernels.ptx.HopperForward;
+import io.eyewall.kernels.ptx.HopperLatent;
 import io.eyewall.kernels.ptx.MmaForward;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Source;
@@ -30,11 +31,15 @@ public record KernelChoice(Family family, Variant variant, String why) {
 
     public enum Family {
         WGMMA,
+        LATENT,
         MMA,
         GENERAL
     }
 
     public static KernelChoice of(Problem problem, Phase phase, Profile profile, Target target) {
+        if (problem.isSparse() && phase == Phase.PREFILL) {
+            return of(problem, Phase.DECODE, profile, target); // each token has keys of its own
+        }
         Heads heads = problem.heads();
         Coding coding = heads.coding();
         String suffix = phase == Phase.DECODE ? ".decode" : "";
@@ -47,6 +52,9 @@ public record KernelChoice(Family family, Variant variant, String why) {
                     "cuda.general" + suffix,
                     heads.widest(),
                     "slower, but " + obstacle);
+        }
+        if (heads.isLatent()) {
+            return latent(problem, profile, target);
         }
         // Registers depend on the values' size and shared memory on both, so 192 with 128 gets the entry for 160.
         int dim = Sizes.roundUp(heads.dim(), SharedTile.PANEL_COLUMNS);
@@ -87,6 +95,19 @@ public record KernelChoice(Family family, Variant variant, String why) {
         return from(problem, profile, Family.WGMMA, key, size, byProfile);
     }
 
+    /** One kernel serves both phases, as MLA's heads fill a tile by themselves. Hopper's has no registers to spare for positions. */
+    private static KernelChoice latent(Problem problem, Profile profile, Target target) {
+        String why = "profile " + profile.name();
+        if (profile.find("cuda.latent", Sizes.LATENT).isPresent()) {
+            profile.check(target.hasWarpgroups(), "cuda.latent", "needs a Hopper GPU");
+            if (problem.scoring().steps().isEmpty() && !problem.scoring().alibi()) {
+                return from(problem, profile, Family.LATENT, "cuda.latent", Sizes.LATENT, why);
+            }
+            why = "slower, but the latent kernel takes no ALiBi, bias, mask or score function";
+        }
+        return from(problem, profile, Family.MMA, "cuda.mma.latent", Sizes.LATENT, why);
+    }
+
     /** The FP8 wgmma kernel has no registers to spare for a score function or mask, nor with wide values for ALiBi. */
     public static Coding fp8Coding(Problem problem, Profile profile, Target target) {
         boolean tiled = profile.nativeFp8()
@@ -101,7 +122,7 @@ public record KernelChoice(Family family, Variant variant, String why) {
     /** Why tensor cores cannot run it, or null. In FP8 attention they read only the plan's own copies. */
     private static @Nullable String obstacle(Problem problem) {
         Heads heads = problem.heads();
-        if (heads.widest() > WIDEST_ON_TENSOR_CORES) {
+        if (heads.widest() > WIDEST_ON_TENSOR_CORES && !heads.isLatent()) {
             return "the head is wider than 256";
         }
         if (heads.coding().isFp8Attention()) {
@@ -128,7 +149,8 @@ public record KernelChoice(Family family, Variant variant, String why) {
         Coding coding = problem.heads().coding();
         boolean accepted = switch (family) {
             case WGMMA -> HopperForward.accepts(tile, coding);
-            case MMA -> MmaForward.accepts(tile, coding);
+            case LATENT -> HopperLatent.accepts(tile);
+            case MMA -> problem.heads().isLatent() ? MmaForward.acceptsLatents(tile) : MmaForward.accepts(tile, coding);
             case GENERAL -> GeneralForward.accepts(tile);
         };
         profile.check(accepted, key, "has a tile that its kernel cannot use (" + tile + "): see docs/profiles.md");
@@ -148,6 +170,7 @@ public record KernelChoice(Family family, Variant variant, String why) {
     public Source emit(Target target) {
         return switch (family) {
             case WGMMA -> HopperForward.emit(variant);
+            case LATENT -> HopperLatent.emit(variant);
             case MMA -> MmaForward.emit(variant, target);
             case GENERAL -> GeneralForward.emit(variant, target);
         };

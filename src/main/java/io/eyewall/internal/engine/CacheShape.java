@@ -40,6 +40,16 @@ public record CacheShape(Heads heads, int layers, int pages, int pageSize, int m
 
     /** Plain keys come before all the values; quantised ones share {@link Records} with them. */
     public Engine.Pages pages(Storage storage) {
+        if (heads.isLatent()) {
+            Rows keys = rows(
+                    storage,
+                    heads.dtype(),
+                    0,
+                    heads.dim(),
+                    heads.bytesPerKey(),
+                    heads.coding() == Coding.NONE ? null : heads.records().keyCodes());
+            return new Engine.Pages(keys, keys.leading(heads.valueDim()));
+        }
         if (heads.coding() == Coding.NONE) {
             int width = heads.dtype().bytes();
             long keyBytes = bytes() / (heads.dim() + heads.valueDim()) * heads.dim();
@@ -58,7 +68,7 @@ public record CacheShape(Heads heads, int layers, int pages, int pageSize, int m
     public List<Mover.Pair> copying(Engine.Pages stored) {
         int step = heads.bytesPerKey();
         Stream<Rows> parts = heads.coding() == Coding.NONE
-                ? Stream.of(stored.keys(), stored.values())
+                ? Stream.of(stored.keys(), stored.values()).limit(heads.isLatent() ? 1 : 2)
                 : Stream.of(rows(stored.keys().storage(), DType.F32, 0, step / Float.BYTES, step, null));
         return parts.map(rows -> new Mover.Pair(rows, rows)).toList();
     }

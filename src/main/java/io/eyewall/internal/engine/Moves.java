@@ -9,7 +9,8 @@ public record Moves(List<Move> tokens, Rotation rotation) {
     public static final int FIRST_MOVE = 1;
     public static final int PAIRS = 2;
     public static final int INTERLEAVED = 3;
-    public static final int FREQUENCIES = 4;
+    public static final int FIRST_ROTATED = 4;
+    public static final int FREQUENCIES = 5;
 
     public static final int FROM_OUTER = 0;
     public static final int FROM_ROW = 1;
@@ -35,6 +36,7 @@ public record Moves(List<Move> tokens, Rotation rotation) {
         words[COUNT] = tokens.size();
         words[FIRST_MOVE] = next;
         words[PAIRS] = rotation.pairs();
+        words[FIRST_ROTATED] = rotation.first();
         words[INTERLEAVED] = rotation.interleaved() ? 1 : 0;
         for (int pair = 0; pair < rotation.pairs(); pair++) {
             long turns = rotation.turns().get(pair);

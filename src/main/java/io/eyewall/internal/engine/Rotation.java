@@ -8,9 +8,10 @@ import java.util.List;
  * turns exactly; in F32 the angle at position 128K would be off by 0.01.
  *
  * @param interleaved pair {@code i} is channels {@code 2i, 2i + 1}, and otherwise {@code i, i + pairs}
+ * @param first the channel that those count from
  */
-public record Rotation(List<Long> turns, boolean interleaved) {
-    public static final Rotation NONE = new Rotation(List.of(), false);
+public record Rotation(List<Long> turns, boolean interleaved, int first) {
+    public static final Rotation NONE = new Rotation(List.of(), false, 0);
 
     /** For the upper 32 bits of a phase, read as signed. */
     public static final float RADIANS_PER_UNIT = (float) (2 * Math.PI / 0x1p32);
@@ -20,7 +21,12 @@ public record Rotation(List<Long> turns, boolean interleaved) {
                 Arrays.stream(radiansPerPosition)
                         .mapToObj(radians -> (long) (Math.IEEEremainder(radians / (2 * Math.PI), 1) * 0x1p64))
                         .toList(),
-                interleaved);
+                interleaved,
+                0);
+    }
+
+    public Rotation from(int channel) {
+        return new Rotation(turns, interleaved, channel);
     }
 
     public int pairs() {

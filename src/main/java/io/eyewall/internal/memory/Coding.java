@@ -13,7 +13,9 @@ public enum Coding {
     /** For FP8 attention: as {@link #FP8}, but the rows of a {@link #BLOCK} have equal scales. */
     FP8_BLOCKS,
     /** The same numbers, with each block laid out as Hopper's tensor cores read it. */
-    FP8_TILES;
+    FP8_TILES,
+    /** A latent as {@link FlashMla} lays it out. It is only ever read. */
+    FLASH_MLA;
 
     public static final int GROUP = 16;
     public static final int BLOCK = 128;
@@ -47,12 +49,15 @@ public enum Coding {
         return this == FP4 ? Minifloat.E2M1 : Minifloat.E4M3;
     }
 
+    /** A {@link #FLASH_MLA} record counts whole, as its scales lie inside it. */
     public int codeBytes(int channels) {
-        return Sizes.roundUp(channels, CHANNELS) / (this == FP4 ? 2 : 1);
+        return this == FLASH_MLA ? FlashMla.BYTES : Sizes.roundUp(channels, CHANNELS) / (this == FP4 ? 2 : 1);
     }
 
     public int scaleBytes(int channels) {
-        return this == FP4 ? Sizes.roundUp(Sizes.roundUp(channels, CHANNELS) / GROUP, Integer.BYTES) : Float.BYTES;
+        return this == FP4
+                ? Sizes.roundUp(Sizes.roundUp(channels, CHANNELS) / GROUP, Integer.BYTES)
+                : this == FLASH_MLA ? 0 : Float.BYTES;
     }
 
     /**

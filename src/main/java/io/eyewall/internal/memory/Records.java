@@ -4,7 +4,7 @@ import io.eyewall.internal.Sizes;
 
 /**
  * The bytes of one head of one quantised token: key codes, value codes, key scales and value scales, so that a decode
- * reads one run of memory. For {@link Coding#FP8_TILES} a record is a whole block of tokens instead.
+ * reads one run of memory. For {@link Coding#FP8_TILES} a record is a whole block of tokens instead. A latent's has only its key, unpadded.
  */
 public record Records(Coding coding, int dim, int valueDim) {
     private static final int LINE_BYTES = 128;
@@ -19,7 +19,7 @@ public record Records(Coding coding, int dim, int valueDim) {
     }
 
     public int keyScalesAt() {
-        return valuesAt() + coding.codeBytes(valueDim) * tokens();
+        return valuesAt() + (isLatent() ? 0 : coding.codeBytes(valueDim) * tokens());
     }
 
     public int valueScalesAt() {
@@ -27,6 +27,9 @@ public record Records(Coding coding, int dim, int valueDim) {
     }
 
     public int bytes() {
+        if (isLatent()) {
+            return valueScalesAt();
+        }
         return Sizes.roundUp(
                 valueScalesAt() + coding.scaleBytes(valueDim),
                 coding == Coding.FP8_TILES ? LINE_BYTES : Rows.VECTOR_BYTES);
@@ -41,6 +44,10 @@ public record Records(Coding coding, int dim, int valueDim) {
     }
 
     public Codes valueCodes() {
-        return new Codes(coding, valueScalesAt() - valuesAt(), 1, 1);
+        return isLatent() ? keyCodes() : new Codes(coding, valueScalesAt() - valuesAt(), 1, 1);
+    }
+
+    private boolean isLatent() {
+        return dim == Sizes.LATENT;
     }
 }

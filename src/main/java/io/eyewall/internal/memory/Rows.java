@@ -84,6 +84,12 @@ public record Rows(
                 storage, dtype, at(first, 0, 0), count, rows, heads, dim, outerStride, rowStride, headStride, codes);
     }
 
+    /** The first {@code channels} of each row. */
+    public Rows leading(int channels) {
+        return new Rows(
+                storage, dtype, offset, outer, rows, heads, channels, outerStride, rowStride, headStride, codes);
+    }
+
     public Rows with(UnaryOperator<Codes> change) {
         return codes == null
                 ? this

@@ -52,16 +52,19 @@ final class Bands {
 
     /** Two decode tiles, the second reading its keys from cache, still beat a prefill tile that is mostly empty. */
     private Phase phase(Segment segment) {
-        return segment.span().queries() <= 2 * tokensPerTile(Phase.DECODE) ? Phase.DECODE : Phase.PREFILL;
+        return problem.isSparse() || segment.span().queries() <= 2 * tokensPerTile(Phase.DECODE)
+                ? Phase.DECODE
+                : Phase.PREFILL;
     }
 
     private int tokensPerTile(Phase phase) {
-        return tiling.kernel(phase).tile().rows() / pack;
+        return problem.isSparse() ? 1 : tiling.kernel(phase).tile().rows() / pack;
     }
 
     private Band band(Segment segment, Phase phase, int first, int tokens) {
-        Visibility visibility = segment.visibility();
-        int position = visibility.position(segment.span(), first);
+        Visibility visibility =
+                problem.isSparse() ? Visibility.ALL : segment.visibility(); // a list holds only what its query sees
+        int position = segment.visibility().position(segment.span(), first);
         int group = problem.heads().group();
         KeyBlocks inWindow = window(segment, tiling.kernel(phase).tile().keys(), first, tokens);
         List<QueryTile> tiles = new ArrayList<>();
@@ -92,13 +95,16 @@ final class Bands {
         if (begin >= end) {
             return new KeyBlocks(0, 0, blockSize, null);
         }
+        if (problem.isSparse()) {
+            return new KeyBlocks(0, Math.min(problem.topK(), end - begin), blockSize, null);
+        }
         // Kernels copy a block in pieces that must not straddle pages. Rounding down stays inside the same page.
         int piece = problem.layout().isPaged() ? Sizes.gcd(problem.layout().pageSize(), blockSize) : 1;
         return new KeyBlocks(begin / piece * piece, end, blockSize, null);
     }
 
     private KeyBlocks unmasked(QueryTile tile, KeyBlocks window) {
-        if (mask == null) {
+        if (mask == null || problem.isSparse()) {
             return window;
         }
         MaskBounds.Queries queries = new MaskBounds.Queries(

@@ -28,6 +28,11 @@ public record KeyBlocks(
         return listed != null && listed.get(block) % 2 == 1;
     }
 
+    /** Without the keys from {@code count} on, for a list that turns out shorter than planned. */
+    public KeyBlocks limitedTo(int count) {
+        return new KeyBlocks(begin, Math.clamp(count, begin, end), size, null);
+    }
+
     /** One of {@code pieces} nearly equal runs of blocks. */
     KeyBlocks piece(int index, int pieces) {
         int from = (int) ((long) count() * index / pieces);

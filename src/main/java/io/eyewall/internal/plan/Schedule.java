@@ -78,6 +78,7 @@ public record Schedule(
         return switch (problem.heads().coding()) {
             case NONE -> "";
             case FP8, FP4 -> "; reading " + problem.heads().coding();
+            case FLASH_MLA -> "; reading FlashMLA's records";
             case FP8_BLOCKS, FP8_TILES -> kernel.nativeFp8() ? "; native FP8" : "; emulated FP8";
         };
     }

@@ -10,7 +10,6 @@ import java.util.List;
 
 /** Divides a batch into segments: one a sequence, and with cascade one more for each shared prefix. */
 final class Segments {
-    private static final Visibility ALL = new Visibility(Visibility.OPEN, Visibility.OPEN, 0);
 
     private Segments() {}
 
@@ -36,7 +35,11 @@ final class Segments {
                 Span last = spans.get(end - 1);
                 int queries = last.queryRow() + last.queries() - leader.queryRow();
                 segments.add(new Segment(
-                        first, new Span(0, leader.queryRow(), queries, leader.keyOuter(), 0, shared), 0, ALL, true));
+                        first,
+                        new Span(0, leader.queryRow(), queries, leader.keyOuter(), 0, shared),
+                        0,
+                        Visibility.ALL,
+                        true));
             }
             for (; first < end; first++) {
                 segments.add(new Segment(first, spans.get(first), shared, visibility, false));

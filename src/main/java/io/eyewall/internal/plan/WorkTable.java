@@ -1,13 +1,17 @@
 package io.eyewall.internal.plan;
 
+import io.eyewall.internal.problem.Indices;
 import io.eyewall.internal.problem.Layout;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Span;
+import io.eyewall.internal.problem.Visibility;
 import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
-/** A schedule as the 32-bit words that GPU kernels read: a header, then work items, merges, pages and block lists. */
+/** A schedule as the 32-bit words that GPU kernels read: a header, then work items, merges, pages and block lists. In sparse attention each run puts its {@link KeyLists} after them. */
 public final class WorkTable {
     /** The header holds a count and then a start for each of these. */
     public static final int PREFILL_ITEMS = 0;
@@ -19,7 +23,13 @@ public final class WorkTable {
     public static final int QUEUE = 6;
 
     public static final int PAGE_SIZE = 7;
-    private static final int HEADER_WORDS = 8;
+    /** A count and a start again: each query token of sparse attention. */
+    public static final int LISTED_QUERIES = 8;
+
+    /** Where their lists start. Each is a count, and then has room for topK positions. */
+    public static final int KEY_LISTS = 10;
+
+    private static final int HEADER_WORDS = 12;
 
     // A work item. See QueryTile, KeyBlocks and WorkItem for what the fields mean.
     public static final int QUERY_OUTER = 0;
@@ -47,7 +57,17 @@ public final class WorkTable {
     public static final int SEQUENCE = 16;
     public static final int POSITION = 17;
     public static final int FIRST_QUERY = 18;
+
+    /** In sparse attention, the word of this table where the token's list of keys starts. Otherwise 0. */
+    public static final int KEY_LIST = 19;
+
     public static final int ITEM_WORDS = 20;
+
+    // A listed query: where its indices start, in elements and low word first, and the range of keys in its window.
+    public static final int INDICES_AT = 0;
+    public static final int WINDOW_BEGIN = 2;
+    public static final int WINDOW_END = 3;
+    public static final int LISTED_QUERY_WORDS = 4;
 
     // A merge: the query's outer index and row as in a work item, then first, step and count of each kind of slots.
     public static final int OWN_SLOTS = 2;
@@ -59,14 +79,26 @@ public final class WorkTable {
     private final int[] words;
     private final Layout layout;
     private final int pagesAt;
+
+    /** In sparse attention, where each sequence's first list is. */
+    private final int[] firstKeyLists;
+
+    private final int topK;
     private int listsEnd;
     private int next = HEADER_WORDS;
 
     private WorkTable(Schedule schedule) {
         layout = schedule.problem().layout();
         pagesAt = pagesAt(schedule);
+        Problem problem = schedule.problem();
         words = new int[Math.addExact(pagesAt, layout.pages().length)];
         listsEnd = words.length;
+        topK = problem.topK();
+        firstKeyLists = new int[problem.isSparse() ? layout.spans().size() : 0];
+        for (int b = 0, at = words.length; b < firstKeyLists.length; b++) {
+            firstKeyLists[b] = at;
+            at += layout.spans().get(b).queries() * (1 + topK);
+        }
     }
 
     public static int[] encode(Schedule schedule) {
@@ -74,6 +106,7 @@ public final class WorkTable {
         table.section(PREFILL_ITEMS, schedule.prefill(), table::add);
         table.section(DECODE_ITEMS, schedule.decode(), table::add);
         table.section(MERGES, schedule.merges(), table::add);
+        table.addListedQueries(schedule.problem());
         table.words[PAGE_SIZE] = table.layout.pageSize();
         System.arraycopy(table.layout.pages(), 0, table.words, table.pagesAt, table.layout.pages().length);
         return table.listsEnd == table.words.length
@@ -86,7 +119,19 @@ public final class WorkTable {
     public static int pagesAt(Schedule schedule) {
         return HEADER_WORDS
                 + (schedule.prefill().size() + schedule.decode().size()) * ITEM_WORDS
-                + schedule.merges().size() * MERGE_WORDS;
+                + schedule.merges().size() * MERGE_WORDS
+                + listedQueries(schedule.problem()) * LISTED_QUERY_WORDS;
+    }
+
+    public static int listedQueries(Problem problem) {
+        return problem.isSparse()
+                ? problem.layout().spans().stream().mapToInt(Span::queries).sum()
+                : 0;
+    }
+
+    /** The room that {@link KeyLists} need after the table. */
+    public static int keyListWords(Problem problem) {
+        return listedQueries(problem) * (1 + problem.topK());
     }
 
     public static int headerOf(Phase phase) {
@@ -121,6 +166,8 @@ public final class WorkTable {
         words[next + SEQUENCE] = queries.sequence();
         words[next + POSITION] = queries.position();
         words[next + FIRST_QUERY] = queries.first();
+        words[next + KEY_LIST] =
+                firstKeyLists.length == 0 ? 0 : firstKeyLists[queries.sequence()] + queries.first() * (1 + topK);
         next += ITEM_WORDS;
     }
 
@@ -131,6 +178,24 @@ public final class WorkTable {
         entries.forEach(lists::add);
         listsEnd = Math.addExact(listsEnd, entries.size());
         return start;
+    }
+
+    private void addListedQueries(Problem problem) {
+        words[LISTED_QUERIES] = listedQueries(problem);
+        words[LISTED_QUERIES + 1] = next;
+        words[KEY_LISTS] = words.length;
+        Indices indices = problem.indices();
+        Visibility visibility = problem.scoring().visibility();
+        for (int b = 0; indices != null && b < layout.spans().size(); b++) {
+            Span span = layout.spans().get(b);
+            for (int query = 0; query < span.queries(); query++, next += LISTED_QUERY_WORDS) {
+                long start = indices.start(b, span, query);
+                words[next + INDICES_AT] = (int) start;
+                words[next + INDICES_AT + 1] = (int) (start >> Integer.SIZE);
+                words[next + WINDOW_BEGIN] = visibility.keyBegin(span, query);
+                words[next + WINDOW_END] = visibility.keyEnd(span, query);
+            }
+        }
     }
 
     private void add(Merge merge) {

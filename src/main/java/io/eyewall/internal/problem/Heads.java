@@ -17,8 +17,9 @@ public record Heads(DType dtype, int query, int kv, int dim, int valueDim, Codin
                 query,
                 kv);
         require(
-                Math.min(dim, valueDim) >= 1 && Math.max(dim, valueDim) <= Sizes.MAX_HEAD_SIZE,
-                "head sizes must be 1 to %d, not %d (keys) and %d (values)",
+                (Math.min(dim, valueDim) >= 1 && Math.max(dim, valueDim) <= Sizes.MAX_HEAD_SIZE)
+                        || (dim == Sizes.LATENT && valueDim == Sizes.LATENT_VALUES),
+                "head sizes must be 1 to %d, or 576 and 512 for MLA, not %d (keys) and %d (values)",
                 Sizes.MAX_HEAD_SIZE,
                 dim,
                 valueDim);
@@ -30,6 +31,11 @@ public record Heads(DType dtype, int query, int kv, int dim, int valueDim, Codin
 
     public Heads storedAs(Coding other) {
         return new Heads(dtype, query, kv, dim, valueDim, other);
+    }
+
+    /** Whether the values are the leading channels of the keys, and are not stored apart. */
+    public boolean isLatent() {
+        return dim == Sizes.LATENT;
     }
 
     public Records records() {
@@ -48,7 +54,7 @@ public record Heads(DType dtype, int query, int kv, int dim, int valueDim, Codin
     /** For one KV head. */
     public int bytesPerKey() {
         return coding == Coding.NONE
-                ? (dim + valueDim) * dtype.bytes()
+                ? (dim + (isLatent() ? 0 : valueDim)) * dtype.bytes()
                 : records().bytes() / records().tokens();
     }
 }

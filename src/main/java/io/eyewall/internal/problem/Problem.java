@@ -1,11 +1,32 @@
 package io.eyewall.internal.problem;
 
+import org.jspecify.annotations.Nullable;
+
 /**
  * One attention call without its tensors: what the planner and every engine work from.
  *
  * @param vectorised whether q, k, v and out can be moved in aligned 16-byte pieces
  */
-public record Problem(Heads heads, Layout layout, Scoring scoring, Splitting splitting, boolean vectorised) {
+public record Problem(
+        Heads heads,
+        Layout layout,
+        Scoring scoring,
+        Splitting splitting,
+        boolean vectorised,
+        @Nullable Indices indices) {
+    public Problem(Heads heads, Layout layout, Scoring scoring, Splitting splitting, boolean vectorised) {
+        this(heads, layout, scoring, splitting, vectorised, null);
+    }
+
+    /** Work items then have one token, and count keys along its list of them: see {@code KeyLists}. */
+    public boolean isSparse() {
+        return indices != null;
+    }
+
+    public int topK() {
+        return indices == null ? 0 : indices.topK();
+    }
+
     /**
      * Checks that every page that a query sees exists. Other entries are never read.
      *

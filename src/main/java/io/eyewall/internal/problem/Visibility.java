@@ -10,6 +10,8 @@ import org.jspecify.annotations.Nullable;
 public record Visibility(int left, int right, @Nullable Integer offset) {
     public static final int OPEN = -1;
 
+    public static final Visibility ALL = new Visibility(OPEN, OPEN, 0);
+
     /** Beyond every key, and still far from overflow with a tile's rows added. */
     private static final int FAR = 1 << 30;
 

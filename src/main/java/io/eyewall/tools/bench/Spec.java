@@ -19,29 +19,35 @@ import java.util.stream.IntStream;
 /** A benchmark case, from text such as {@code prefill:b=4,s=4096,h=16,d=128,causal=true}. */
 public record Spec(String text, CaseMaker maker) {
     private static final Set<String> KEYS = Set.of(
-            "b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "page", "left", "topk", "longest", "prefix", "alibi",
-            "sinks", "variant");
+            "b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "page", "left", "topk", "records", "longest", "prefix",
+            "alibi", "sinks", "variant");
     private static final int DOCUMENTS = 8;
     private static final int RELATIVE_REACH = 1024;
 
     public static Spec parse(String text) {
         String[] kindAndRest = text.strip().split(":", 2);
         String kind = kindAndRest[0];
+        require(!kind.equals("backward"), "the kind %s is not supported: no engine has it", kind);
         require(
-                !kind.equals("backward") && !kind.equals("mla"),
-                "the kind %s is not supported: no engine has it",
+                Set.of("prefill", "decode", "mla").contains(kind),
+                "the kind must be prefill, decode or mla, not '%s'",
                 kind);
-        require(kind.equals("prefill") || kind.equals("decode"), "the kind must be prefill or decode, not '%s'", kind);
         CaseOptions fields = fields(kindAndRest.length == 1 ? "" : kindAndRest[1]);
-        require(!fields.values().containsKey("topk"), "topk is not supported: no engine has sparse top-k attention");
+        boolean latent = kind.equals("mla");
         CaseMaker maker = new CaseMaker();
         int batch = size(fields, "b", 1);
         int keys = size(fields, "s", 4096);
-        int queries = size(fields, "sq", kind.equals("decode") ? 1 : keys);
-        int heads = size(fields, "h", 16);
-        int dim = size(fields, "d", 128);
+        int queries = size(fields, "sq", kind.equals("decode") || latent ? 1 : keys);
+        int heads = size(fields, "h", latent ? 128 : 16);
+        int dim = size(fields, "d", latent ? Sizes.LATENT : 128);
         int longest = size(fields, "longest", keys);
-        Heads checked = new Heads(dtype(fields), heads, size(fields, "hkv", heads), dim, size(fields, "dv", dim));
+        Heads checked = new Heads(
+                dtype(fields),
+                heads,
+                size(fields, "hkv", latent ? 1 : heads),
+                dim,
+                size(fields, "dv", latent ? Sizes.LATENT_VALUES : size(fields, "value-dim", dim)));
+        require(latent == checked.isLatent(), "the kind mla, and no other, has d=576 and dv=512");
         requireRoom(
                 checked,
                 batch,
@@ -49,6 +55,18 @@ public record Spec(String text, CaseMaker maker) {
                 fields.values().containsKey("page")
                         ? (batch - 1L) * keys + longest
                         : (long) batch * Math.max(keys, longest));
+        if (latent) {
+            maker.latent(heads);
+        }
+        if (fields.flag("records")) {
+            require(latent, "records are for the kind mla");
+            maker.records();
+        }
+        if (fields.values().containsKey("topk")) {
+            int topK = size(fields, "topk", 0);
+            require((long) batch * queries * topK <= Sizes.MAX_EXTENT, "b x sq x topk must be at most 2^29");
+            maker.sparse(topK, false);
+        }
         maker.dtype(checked.dtype())
                 .heads(heads, checked.kv(), dim, checked.valueDim())
                 .uniform(batch, queries, keys);

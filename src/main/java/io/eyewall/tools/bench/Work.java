@@ -1,6 +1,7 @@
 package io.eyewall.tools.bench;
 
 import io.eyewall.Tensor;
+import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.CaseLayout;
@@ -16,6 +17,15 @@ record Work(OptionalDouble flops, double cachedBytes) {
         double pairs = 0;
         BitSet seen = new BitSet(); // by place, so that a shared page counts once
         for (int b = 0; b < layout.sequences(); b++) {
+            if (source.has("indices")) {
+                for (int query = 0; query < layout.queries(b); query++) {
+                    for (int key : reference.keys(b, query)) {
+                        pairs++;
+                        seen.set(Math.toIntExact(layout.keyRow(b, key, 0)));
+                    }
+                }
+                continue;
+            }
             long first = reference.position(b, 0);
             long last = first + layout.queries(b) - 1;
             for (long position = first; position <= last; position++) {
@@ -25,7 +35,7 @@ record Work(OptionalDouble flops, double cachedBytes) {
                 seen.set(Math.toIntExact(layout.keyRow(b, key, 0)));
             }
         }
-        int dim = source.get("k").shape().getLast().intValue();
+        int dim = source.get("q").shape().getLast().intValue();
         int valueDim = (int) out.shape()[out.shape().length - 1];
         boolean masked = source.custom() != null && source.custom().masks();
         return new Work(
@@ -38,7 +48,9 @@ record Work(OptionalDouble flops, double cachedBytes) {
                                         1,
                                         dim,
                                         valueDim,
-                                        source.options().coding())
+                                        source.get("k").holdsRecords()
+                                                ? Coding.FLASH_MLA
+                                                : source.options().coding())
                                 .bytesPerKey());
     }
 }

@@ -1,6 +1,9 @@
 package io.eyewall.tools.cases;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.OptionalInt;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /** Where a valid case keeps each query and key. It shares nothing with the library's own addressing, which it checks. */
@@ -13,6 +16,7 @@ public final class CaseLayout {
     private final @Nullable HostArray keyStarts;
     private final @Nullable HostArray keyLengths;
     private final @Nullable HostArray blockTable;
+    private final @Nullable HostArray indices;
 
     public CaseLayout(Case source) {
         q = source.get("q");
@@ -23,6 +27,7 @@ public final class CaseLayout {
         keyStarts = source.tensors().get("cu_seqlens_k");
         keyLengths = source.tensors().get("seqlens_k");
         blockTable = source.tensors().get("block_table");
+        indices = source.tensors().get("indices");
     }
 
     public int sequences() {
@@ -58,6 +63,16 @@ public final class CaseLayout {
     /** The sequence's first token among ragged queries, if they are ragged. */
     public OptionalInt queryStart(int b) {
         return queryStarts == null ? OptionalInt.empty() : OptionalInt.of((int) queryStarts.get(b));
+    }
+
+    /** A query's entries in {@code indices}, which the case must have. */
+    public int[] indices(int b, int query) {
+        HostArray all = requireNonNull(indices);
+        long row = all.rank() == 2 ? queryStart(b).orElseThrow() + query : b * all.size(1) + query;
+        long topK = all.shape().getLast();
+        return LongStream.range(row * topK, (row + 1) * topK)
+                .mapToInt(i -> (int) all.get(i))
+                .toArray();
     }
 
     /** The index of a query among q's rows of channels. */

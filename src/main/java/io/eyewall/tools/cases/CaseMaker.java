@@ -1,7 +1,10 @@
 package io.eyewall.tools.cases;
 
 import io.eyewall.DType;
+import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.FlashMla;
+import io.eyewall.internal.memory.Minifloat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -15,6 +18,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
+import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -39,6 +43,9 @@ public final class CaseMaker {
     private boolean raggedKeys;
     private int pageSize;
     private int sharedPages;
+    private int topK;
+    private boolean awkwardIndices;
+    private boolean records;
     private @Nullable Custom custom;
 
     public enum Extra {
@@ -62,6 +69,26 @@ public final class CaseMaker {
         kvHeads = kv;
         dim = keySize;
         valueDim = valueSize;
+        return this;
+    }
+
+    /** MLA with DeepSeek-V3's sizes and scale, which has the square of its YaRN factor in it. */
+    public CaseMaker latent(int query) {
+        return heads(query, 1, Sizes.LATENT, Sizes.LATENT_VALUES)
+                .option("value-dim", Sizes.LATENT_VALUES)
+                .option("scale", (float) (Math.pow(1 + 0.1 * Math.log(40), 2) / Math.sqrt(192)));
+    }
+
+    /** Stores the latents as FlashMLA's FP8 records. */
+    public CaseMaker records() {
+        records = true;
+        return this;
+    }
+
+    /** As {@link SparseMaker#indices}. */
+    public CaseMaker sparse(int entries, boolean awkward) {
+        topK = entries;
+        awkwardIndices = awkward;
         return this;
     }
 
@@ -138,21 +165,27 @@ public final class CaseMaker {
         }
         long pages = pageSize > 0 ? addBlockTable(tensors, made.options(), random) : 0;
         tensors.put("q", normal(arena, random, dtype, shape(made, "q", raggedQueries, queries, heads, dim)));
-        for (String name : List.of("k", "v")) {
+        for (String name : options.containsKey("value-dim") ? List.of("k") : List.of("k", "v")) {
             int size = name.equals("k") ? dim : valueDim;
             long[] shape = pageSize > 0
                     ? new long[] {pages, pageSize, kvHeads, size}
                     : shape(made, name, raggedKeys, keys, kvHeads, size);
             tensors.put(name, normal(arena, random, dtype, shape));
         }
+        if (records) {
+            tensors.put("k", asRecords(made.get("k"), arena));
+        }
         addExtras(tensors, arena, random);
+        if (topK > 0) {
+            tensors.put("indices", SparseMaker.indices(made, topK, awkwardIndices, random));
+        }
         poisonUnusedSlots(made);
         return made;
     }
 
     @Override
     public String toString() {
-        return "%s h=%d/%d d=%d/%d q=%s%s k=%s%s %s %s %s"
+        return "%s h=%d/%d d=%d/%d q=%s%s k=%s%s %s %s %s %s %s"
                 .formatted(
                         dtype,
                         heads,
@@ -165,7 +198,9 @@ public final class CaseMaker {
                         raggedKeys ? " ragged" : pageSize > 0 ? " in pages of " + pageSize : "",
                         options.isEmpty() ? "" : options,
                         extras.isEmpty() ? "" : extras,
-                        custom == null ? "" : custom.name())
+                        custom == null ? "" : custom.name(),
+                        topK > 0 ? "top " + topK : "",
+                        records ? "records" : "")
                 .strip()
                 .replaceAll(" +", " ");
     }
@@ -250,13 +285,13 @@ public final class CaseMaker {
     }
 
     private void poisonUnusedSlots(Case made) {
-        if (!made.has("seqlens_k")) {
+        if (!made.has("seqlens_k") && !awkwardIndices) {
             return;
         }
         CaseLayout layout = new CaseLayout(made);
         BitSet used = new BitSet();
         for (int b = 0; b < keys.length; b++) {
-            for (int key = 0; key < keys[b]; key++) {
+            for (int key = 0; key < keys[b]; key += awkwardIndices ? 2 : 1) {
                 for (int head = 0; head < kvHeads; head++) {
                     long row = layout.keyRow(b, key, head);
                     if (row >= 0) {
@@ -265,14 +300,41 @@ public final class CaseMaker {
                 }
             }
         }
-        for (HostArray array : List.of(made.get("k"), made.get("v"))) {
-            long bytes = array.size(3) * dtype.bytes();
+        for (HostArray array : List.of(made.get("k"), made.find("v").orElse(made.get("k")))) {
+            long bytes = array.shape().getLast() * (records ? 1 : dtype.bytes());
             for (int row = used.nextClearBit(0);
                     row * bytes < array.data().byteSize();
                     row = used.nextClearBit(row + 1)) {
                 array.data().asSlice(row * bytes, bytes).fill((byte) 0xFF); // NaN in every float type
             }
         }
+    }
+
+    private static HostArray asRecords(HostArray latents, Arena arena) {
+        long[] shape = latents.sizes();
+        shape[shape.length - 1] = FlashMla.BYTES;
+        HostArray bytes = HostArray.allocate(arena, DType.E4M3, shape);
+        LongStream.range(0, latents.elements() / Sizes.LATENT).parallel().forEach(token -> {
+            MemorySegment record = bytes.data().asSlice(token * FlashMla.BYTES);
+            IntToDoubleFunction channel = c -> latents.get(token * Sizes.LATENT + c);
+            for (int group = 0; group < Sizes.LATENT_VALUES / FlashMla.GROUP; group++) {
+                int first = group * FlashMla.GROUP;
+                float scale = (float) IntStream.range(first, first + FlashMla.GROUP)
+                                .mapToDouble(channel)
+                                .map(Math::abs)
+                                .max()
+                                .orElseThrow()
+                        / Minifloat.E4M3.largest();
+                Elements.set(record, DType.F32, FlashMla.SCALES_AT + (long) Float.BYTES * group, scale);
+                IntStream.range(first, first + FlashMla.GROUP)
+                        .forEach(c -> Elements.set(record, DType.E4M3, c, (float) channel.applyAsDouble(c) / scale));
+            }
+            IntStream.range(Sizes.LATENT_VALUES, Sizes.LATENT)
+                    .forEach(c -> Elements.set(
+                            record, DType.BF16, FlashMla.ROTARY_AT + 2L * (c - Sizes.LATENT_VALUES), (float)
+                                    channel.applyAsDouble(c)));
+        });
+        return new HostArray("F8_E4M3", bytes.shape(), bytes.data());
     }
 
     private static HostArray normal(Arena arena, SplittableRandom random, DType type, long... shape) {

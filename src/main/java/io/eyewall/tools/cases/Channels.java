@@ -1,8 +1,12 @@
 package io.eyewall.tools.cases;
 
 import io.eyewall.DType;
+import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Elements;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** The rows of a case's inputs, in float64. */
 @FunctionalInterface
@@ -39,11 +43,23 @@ interface Channels {
             HostArray array = arrays.get(input == Input.Q ? 0 : input == Input.K ? 1 : 2);
             long size = array.shape().getLast();
             long first = size * (input == Input.Q ? layout.queryRow(b, token, head) : layout.keyRow(b, token, head));
+            if (array.holdsRecords()) {
+                return Arrays.copyOf(
+                        ofRecord(array.data().asSlice(first, size)), input == Input.V ? valueDim : Sizes.LATENT);
+            }
             double[] channels = new double[input == Input.V ? valueDim : (int) size];
             for (int c = 0; c < channels.length; c++) {
                 channels[c] = Elements.get(array.data(), dtype, (first + c) * dtype.bytes());
             }
             return channels;
         };
+    }
+
+    private static double[] ofRecord(MemorySegment record) {
+        return IntStream.range(0, Sizes.LATENT)
+                .mapToDouble(c -> c < 512
+                        ? Elements.get(record, DType.E4M3, c) * Elements.get(record, DType.F32, 512 + c / 128 * 4L)
+                        : Elements.get(record, DType.BF16, 528 + (c - 512) * 2L))
+                .toArray();
     }
 }

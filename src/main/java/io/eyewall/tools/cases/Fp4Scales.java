@@ -11,7 +11,9 @@ public record Fp4Scales(float keys, float values) {
     static Fp4Scales of(Case source) {
         return source.options()
                 .fp4Scales()
-                .orElseGet(() -> new Fp4Scales(fitted(source, Channels.Input.K), fitted(source, Channels.Input.V)));
+                .orElseGet(() -> new Fp4Scales(
+                        fitted(source, Channels.Input.K),
+                        fitted(source, new Reference(source).isLatent() ? Channels.Input.K : Channels.Input.V)));
     }
 
     private static float fitted(Case source, Channels.Input input) {

@@ -8,6 +8,7 @@ import io.eyewall.DType;
 import io.eyewall.Tensor;
 import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Elements;
+import io.eyewall.internal.memory.FlashMla;
 import io.eyewall.internal.memory.View;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -54,6 +55,11 @@ public record HostArray(String type, List<Long> shape, MemorySegment data) {
         return Arrays.stream(DType.values())
                 .filter(dtype -> dtype.name().equals(type))
                 .findFirst();
+    }
+
+    /** Whether it holds FlashMLA's FP8 records, which PyTorch saves as either kind of byte. */
+    public boolean holdsRecords() {
+        return Set.of("F8_E4M3", "U8").contains(type) && rank() > 0 && shape.getLast() == FlashMla.BYTES;
     }
 
     public int rank() {

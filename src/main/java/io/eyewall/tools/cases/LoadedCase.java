@@ -39,6 +39,7 @@ public final class LoadedCase implements AutoCloseable {
             k = input("k");
             v = source.options().integer("value-dim").map(this::leadingChannels).orElseGet(() -> input("v"));
             attention = quantising(plain);
+            requireListedKeysExist();
         } catch (RuntimeException e) {
             close();
             throw e;
@@ -81,7 +82,7 @@ public final class LoadedCase implements AutoCloseable {
 
     private void refuseWhatIsAbsent() {
         String absent = "%s is not supported: no engine has %s";
-        require(!source.has("indices"), absent, "indices", "sparse top-k attention");
+
         require(!source.has("dout"), absent, "dout", "a backward pass");
     }
 
@@ -99,7 +100,7 @@ public final class LoadedCase implements AutoCloseable {
 
     private Attention quantising(Attention plain) {
         return switch (source.options().coding()) {
-            case NONE -> plain;
+            case NONE, FLASH_MLA -> plain;
             case FP8_BLOCKS, FP8_TILES -> plain.fp8();
             case FP8 -> plain.storedAs(CacheFormat.FP8);
             case FP4 -> {
@@ -124,6 +125,10 @@ public final class LoadedCase implements AutoCloseable {
         }
         if (source.has("mask")) {
             result = result.mask(upload("mask", source.get("mask")));
+        }
+        if (source.has("indices")) {
+            HostArray indices = source.get("indices");
+            result = result.indices(own(device.tensor(indices.integers("indices", indices.rank()), indices.sizes())));
         }
         Custom custom = source.custom();
         return custom == null ? result : custom.symbolic().addTo(result, table -> upload("a table", table));
@@ -154,8 +159,30 @@ public final class LoadedCase implements AutoCloseable {
         return source.find(name).map(array -> array.integers(name, 1));
     }
 
+    /** The library takes any entry outside its sequence as none, as it never sees them. In a file, such a one is a mistake. */
+    private void requireListedKeysExist() {
+        if (!source.has("indices")) {
+            return;
+        }
+        plan().close(); // refuses a bad case before its layout is read
+        CaseLayout layout = new CaseLayout(source);
+        for (int b = 0; b < layout.sequences(); b++) {
+            for (int query = 0; query < layout.queries(b); query++) {
+                for (int key : layout.indices(b, query)) {
+                    if (key < -1 || key >= layout.keys(b)) {
+                        throw new IllegalArgumentException(
+                                "indices lists key %d for query %d of sequence %d, which has %d keys: use -1 for none"
+                                        .formatted(key, query, b, layout.keys(b)));
+                    }
+                }
+            }
+        }
+    }
+
     private Tensor input(String name) {
-        Tensor tensor = upload(name, source.get(name));
+        HostArray array = source.get(name);
+        Tensor tensor = upload(
+                name, array.holdsRecords() ? new HostArray(DType.E4M3.name(), array.shape(), array.data()) : array);
         return source.headsFirst(name) && tensor.shape().length == 4 ? tensor.transpose(1, 2) : tensor;
     }
 

@@ -27,20 +27,28 @@ final class QuantisedChannels {
 
     static Channels of(Case source, Channels plain, Reference reference) {
         return switch (source.options().coding()) {
-            case NONE -> plain;
-            case FP8 -> byRow(plain, (_, row) -> rounded(row, Coding.fp8Scale(largest(row))));
+            case NONE, FLASH_MLA -> plain;
+            case FP8 -> byRow(plain, reference.isLatent(), (_, row) -> rounded(row, Coding.fp8Scale(largest(row))));
             case FP4 -> {
                 Fp4Scales scales = Fp4Scales.of(source);
-                yield byRow(plain, (input, row) -> inFp4(row, input == Input.K ? scales.keys() : scales.values()));
+                yield byRow(
+                        plain,
+                        reference.isLatent(),
+                        (input, row) -> inFp4(row, input == Input.K ? scales.keys() : scales.values()));
             }
             case FP8_BLOCKS, FP8_TILES -> new QuantisedChannels(source, plain, reference)::inBlocks;
         };
     }
 
-    private static Channels byRow(Channels plain, BiFunction<Input, double[], double[]> store) {
-        return (input, b, token, head) -> input == Input.Q
-                ? plain.get(input, b, token, head)
-                : store.apply(input, plain.get(input, b, token, head));
+    private static Channels byRow(Channels plain, boolean latent, BiFunction<Input, double[], double[]> store) {
+        return (input, b, token, head) -> {
+            double[] row = plain.get(input, b, token, head);
+            return input == Input.Q
+                    ? row
+                    : latent && input == Input.V
+                            ? Arrays.copyOf(store.apply(Input.K, plain.get(Input.K, b, token, head)), row.length)
+                            : store.apply(input, row);
+        };
     }
 
     private double[] inBlocks(Input input, int b, int token, int head) {

@@ -1,7 +1,9 @@
 package io.eyewall.tools.cases;
 
+import io.eyewall.internal.Sizes;
 import java.util.Arrays;
 import java.util.function.DoubleUnaryOperator;
+import java.util.stream.IntStream;
 
 /** Attention in float64, one row at a time, written straight from its definition. Every engine is judged against it. */
 public final class Reference {
@@ -33,7 +35,7 @@ public final class Reference {
         this.source = source;
         layout = new CaseLayout(source);
         HostArray values = source.get(source.has("v") ? "v" : "k");
-        dim = source.get("k").shape().getLast().intValue();
+        dim = source.get("q").shape().getLast().intValue();
         valueDim = source.options()
                 .integer("value-dim")
                 .orElse(values.shape().getLast().intValue());
@@ -68,21 +70,39 @@ public final class Reference {
 
     public record Seen(int begin, int end) {}
 
+    /** The keys that a query's window and indices keep. */
+    public int[] keys(int b, int query) {
+        int begin = keyBegin(b, position(b, query));
+        int end = keyEnd(b, position(b, query));
+        return source.has("indices")
+                ? Arrays.stream(layout.indices(b, query))
+                        .filter(key -> begin <= key && key < end)
+                        .distinct()
+                        .toArray()
+                : IntStream.range(begin, end).toArray();
+    }
+
+    boolean isLatent() {
+        return dim == Sizes.LATENT;
+    }
+
     /** {@code round} is applied wherever plain attention would store a result: the identity for float64. */
     public Row row(int b, int head, int query, DoubleUnaryOperator round) {
         int kvHead = head / (layout.heads() / layout.kvHeads());
         long position = position(b, query);
-        int begin = keyBegin(b, position);
+        int[] keys = keys(b, query);
+        // A quantised latent is decoded to the type of q before it is multiplied.
+        DoubleUnaryOperator decoded = isLatent() ? round : x -> x;
         double[] q = inputs.get(Channels.Input.Q, b, query, head);
-        double[] scores = new double[Math.max(0, keyEnd(b, position) - begin)];
+        double[] scores = new double[keys.length];
         Arrays.setAll(scores, i -> {
-            double[] k = inputs.get(Channels.Input.K, b, begin + i, kvHead);
+            double[] k = inputs.get(Channels.Input.K, b, keys[i], kvHead);
             double product = 0;
             for (int c = 0; c < dim; c++) {
-                product += q[c] * k[c];
+                product += q[c] * decoded.applyAsDouble(k[c]);
             }
             return round.applyAsDouble(
-                    score(round.applyAsDouble(product * scale), b, head, (int) position, query, begin + i));
+                    score(round.applyAsDouble(product * scale), b, head, (int) position, query, keys[i]));
         });
         double sink = source.has("sinks") ? source.get("sinks").get(head) : Double.NEGATIVE_INFINITY;
         double max = Arrays.stream(scores).reduce(sink, Math::max);
@@ -95,9 +115,9 @@ public final class Reference {
         double[] squares = new double[valueDim];
         for (int i = 0; i < scores.length; i++) {
             double weight = round.applyAsDouble(Math.exp(scores[i] - lse));
-            double[] v = inputs.get(Channels.Input.V, b, begin + i, kvHead);
+            double[] v = inputs.get(Channels.Input.V, b, keys[i], kvHead);
             for (int c = 0; c < valueDim; c++) {
-                out[c] += weight * v[c];
+                out[c] += weight * decoded.applyAsDouble(v[c]);
                 squares[c] += weight * v[c] * weight * v[c];
             }
         }

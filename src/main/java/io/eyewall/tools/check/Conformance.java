@@ -24,6 +24,7 @@ public final class Conformance {
                         VariantChecks.all(),
                         FormatChecks.all(),
                         Fp8Checks.all(),
+                        LatentChecks.all(),
                         RandomChecks.all(),
                         RefusalChecks.all(),
                         LargeChecks.all())

@@ -1,6 +1,7 @@
 package io.eyewall.internal.cuda;
 
 import io.eyewall.DType;
+import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Codes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.HostStorage;
@@ -8,6 +9,7 @@ import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Indices;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
@@ -19,6 +21,7 @@ import io.eyewall.internal.score.ScoreSteps;
 import io.eyewall.internal.score.Type;
 import io.eyewall.kernels.ptx.ConvertElements;
 import io.eyewall.kernels.ptx.EncodeRows;
+import io.eyewall.kernels.ptx.ListKeys;
 import io.eyewall.kernels.ptx.MoveRows;
 import io.eyewall.kernels.ptx.PairMerge;
 import io.eyewall.kernels.ptx.SplitMerge;
@@ -26,9 +29,11 @@ import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -46,9 +51,12 @@ final class KernelCatalogue {
         Profile profile = Profile.load(CudaProvider.profileFor(target));
         List<Entry> entries = new ArrayList<>();
         problems(target).forEach((name, problem) -> {
+            Set<KernelChoice> seen = new HashSet<>();
             for (Phase phase : Phase.values()) {
                 KernelChoice choice = KernelChoice.of(problem, phase, profile, target);
-                entries.add(new Entry(name + "-" + choice.family() + "-" + phase, () -> choice.emit(target)));
+                if (seen.add(choice)) {
+                    entries.add(new Entry(name + "-" + choice.family() + "-" + phase, () -> choice.emit(target)));
+                }
             }
         });
         for (DType dtype : List.of(DType.BF16, DType.F16, DType.F32)) {
@@ -66,6 +74,7 @@ final class KernelCatalogue {
                             .formatted(form.source(), form.codes().coding(), form.dim(), form.transposed()),
                     () -> EncodeRows.emit(form, target)));
         }
+        entries.add(new Entry("list-keys", () -> ListKeys.emit(target)));
         return entries;
     }
 
@@ -106,6 +115,24 @@ final class KernelCatalogue {
                         problem(new Heads(DType.F16, 1, 1, size, size, Coding.FP8), 3, plain));
             }
         }
+        Heads latent = new Heads(DType.BF16, 1, 1, Sizes.LATENT, Sizes.LATENT_VALUES);
+        for (Coding coding : List.of(Coding.NONE, Coding.FP8, Coding.FP4, Coding.FLASH_MLA)) {
+            problems.put("mla-" + coding, problem(latent.storedAs(coding), 64, plain));
+            if (target.hasWarpgroups()) {
+                problems.put(
+                        "mla-sparse-" + coding,
+                        sparse(problem(
+                                latent.storedAs(coding), 3, new Scoring(1, 30, false, true, CAUSAL, ScoreSteps.NONE))));
+            }
+        }
+        problems.put(
+                "mla-sparse-programs", sparse(problem(latent, 0, new Scoring(1, 0, true, false, ALL, biasAndMask()))));
+        problems.put(
+                "mla-f32-records",
+                problem(new Heads(DType.F32, 1, 1, Sizes.LATENT, Sizes.LATENT_VALUES, Coding.FLASH_MLA), 0, plain));
+        problems.put(
+                "d128-sparse-fp8-cache",
+                sparse(problem(new Heads(DType.BF16, 1, 1, 128, 128, Coding.FP8), 16, stepped)));
         problems.put("d512-fp8", problem(new Heads(DType.F32, 1, 1, 512, 512, Coding.FP8_BLOCKS), Coding.BLOCK, plain));
         problems.put("d128-f32-fp4-cache", problem(new Heads(DType.F32, 1, 1, 128, 128, Coding.FP4), 16, plain));
         problems.put("d128-pages-of-19", problem(new Heads(DType.BF16, 1, 1, 128, 128), 19, plain));
@@ -123,6 +150,7 @@ final class KernelCatalogue {
                 new EncodeRows.Form(DType.BF16, 128, true, new Codes(blocks, 512, 1, 1), target.hasWarpgroups()),
                 new EncodeRows.Form(DType.E4M3, 72, false, new Codes(blocks, 512, 1, 1), false),
                 new EncodeRows.Form(DType.F32, 512, true, new Codes(Coding.FP8, 512, 1, 1), false),
+                new EncodeRows.Form(DType.BF16, Sizes.LATENT, true, new Codes(Coding.FP4, 288, 1, 1), false),
                 new EncodeRows.Form(DType.F16, 128, true, new Codes(Coding.FP4, 512, 1, 1), false));
     }
 
@@ -135,6 +163,16 @@ final class KernelCatalogue {
     private static Problem problem(Heads heads, int pageSize, Scoring scoring) {
         return new Problem(
                 heads, new Layout(List.of(), pageSize, new int[0]), scoring, new Splitting(0, false, false), true);
+    }
+
+    private static Problem sparse(Problem dense) {
+        return new Problem(
+                dense.heads(),
+                dense.layout(),
+                dense.scoring(),
+                dense.splitting(),
+                true,
+                new Indices(View.contiguous(HostStorage.wrap(MemorySegment.ofArray(new int[1])), DType.I32, 1, 1)));
     }
 
     private static ScoreSteps biasAndMask() {

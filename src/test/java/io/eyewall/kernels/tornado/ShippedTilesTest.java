@@ -21,8 +21,9 @@ class ShippedTilesTest {
     void thePortableKernelsAcceptThemAtEveryHeadSize(String name) {
         Profile profile = Profile.load(name);
         for (int quads = 1; quads <= Sizes.MAX_HEAD_SIZE / 4; quads++) {
-            Tile prefill = profile.tile("tornado.prefill", 4 * quads);
-            Tile decode = profile.tile("tornado.decode", 4 * quads);
+            int size = 4 * quads == Sizes.LATENT_VALUES ? Sizes.LATENT : 4 * quads;
+            Tile prefill = profile.tile("tornado.prefill", size);
+            Tile decode = profile.tile("tornado.decode", size);
             assertThat(PrefillTask.accepts(prefill, quads) && DecodeTask.accepts(decode))
                     .as("%d quads", quads)
                     .isTrue();

@@ -82,7 +82,8 @@ final class DeviceCache extends Storage {
         int heads = cache.heads().kv();
         return new EncodeStage(
                 accelerator,
-                IntStream.of(shape.quads(), shape.valueQuads())
+                IntStream.of(shape.quads(), shape.storedValueQuads())
+                        .filter(quads -> quads > 0)
                         .mapToObj(quads -> new Encoder.Form(
                                 shape.format(), quads, shape.keyFormat(), (long) tokens * heads, tokens, heads))
                         .toList());

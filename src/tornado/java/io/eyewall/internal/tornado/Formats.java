@@ -4,6 +4,7 @@ import io.eyewall.DType;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Rows;
+import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.tornado.Floats;
 import io.eyewall.kernels.tornado.Stored;
 
@@ -21,7 +22,11 @@ final class Formats {
     }
 
     static int of(DType dtype, Coding coding) {
-        return coding == Coding.NONE ? of(dtype) : coding.element().mantissaBits;
+        return switch (coding) {
+            case NONE -> of(dtype);
+            case FLASH_MLA -> Stored.FLASH_MLA;
+            default -> coding.element().mantissaBits;
+        };
     }
 
     static int rowWords(Rows rows) {

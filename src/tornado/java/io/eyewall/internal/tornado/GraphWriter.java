@@ -70,6 +70,7 @@ public final class GraphWriter {
 
     /** Uploads {@code table}, which holds {@code schedule}. With {@code paging}, each execution fits it to the pages as they are then. */
     void addTable(IntArray table, Schedule schedule, @Nullable Paging paging) {
+        require(!schedule.problem().isSparse(), "attention in a task graph takes no indices");
         if (paging == null) {
             upload(table);
             return;

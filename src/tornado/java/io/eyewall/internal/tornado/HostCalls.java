@@ -43,7 +43,9 @@ record HostCalls(Accelerator accelerator, KeptPlans plans) {
                     || k.storage().isBorrowed()
                     || v.storage().isBorrowed()) {
                 Staging.pack(k, plan.k.getSegment());
-                Staging.pack(v, plan.v.getSegment());
+                if (shape.storedValueQuads() > 0) {
+                    Staging.pack(v, plan.v.getSegment());
+                }
                 plan.upload();
                 state.uploaded = contents;
             }

@@ -43,7 +43,7 @@ final class MoveStage implements Stage {
         this.appends = appends;
         long rows = appends ? (long) capacity * cache.heads().kv() : 1;
         newKeys = new LongArray(accelerator.checkedLength(shape.keyWords(rows), Long.BYTES));
-        newValues = new LongArray(accelerator.checkedLength(shape.valueWords(rows), Long.BYTES));
+        newValues = new LongArray(accelerator.checkedLength(Math.max(1, shape.valueWords(rows)), Long.BYTES));
         moves = new IntArray(accelerator.checkedLength(
                 Moves.FREQUENCIES + Sizes.MAX_HEAD_SIZE + (long) capacity * Moves.MOVE_WORDS, Integer.BYTES));
         SmallFloats.fillTables(reals, shape.format());
@@ -68,7 +68,7 @@ final class MoveStage implements Stage {
                             reals,
                             shape.format(),
                             shape.quads(),
-                            shape.valueQuads(),
+                            shape.storedValueQuads(),
                             heads,
                             cache.pageSize());
         } else {
@@ -111,7 +111,7 @@ final class MoveStage implements Stage {
         Stage.resize(grid, perRow * wanted.tokens().size() * cache.heads().kv());
         if (appends) {
             Staging.pack(pairs.get(0).from(), newKeys.getSegment());
-            Staging.pack(pairs.get(1).from(), newValues.getSegment());
+            pairs.stream().skip(1).forEach(values -> Staging.pack(values.from(), newValues.getSegment()));
         }
     }
 }

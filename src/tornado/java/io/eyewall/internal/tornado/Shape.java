@@ -1,6 +1,7 @@
 package io.eyewall.internal.tornado;
 
 import io.eyewall.DType;
+import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
@@ -70,6 +71,11 @@ record Shape(DType dtype, Coding coding, int quads, int valueQuads, boolean tens
         return Formats.of(dtype, coding);
     }
 
+    /** A latent's values are not stored apart. */
+    int storedValueQuads() {
+        return 4 * quads == Sizes.LATENT ? 0 : valueQuads;
+    }
+
     /** The 64-bit words in this many rows. */
     long queryWords(long rows) {
         return rows * Stored.rowWords(quads, queryFormat());
@@ -80,7 +86,7 @@ record Shape(DType dtype, Coding coding, int quads, int valueQuads, boolean tens
     }
 
     long valueWords(long rows) {
-        return rows * Stored.rowWords(valueQuads, keyFormat());
+        return storedValueQuads() == 0 ? 0 : rows * Stored.rowWords(valueQuads, keyFormat());
     }
 
     long outWords(long rows) {

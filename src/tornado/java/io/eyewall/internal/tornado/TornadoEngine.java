@@ -14,6 +14,7 @@ import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Kernel;
+import io.eyewall.internal.plan.KeyLists;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.plan.Tiling;
@@ -86,7 +87,8 @@ class TornadoEngine implements Engine {
 
             @Override
             public void run(Operands operands) {
-                attend(requireNonNull(loaded), table, operands);
+                Schedule schedule = requireNonNull(loaded);
+                attend(schedule, schedule.problem().isSparse() ? KeyLists.complete(schedule, table) : table, operands);
             }
         };
     }

@@ -1,0 +1,231 @@
+package io.eyewall.kernels.ptx;
+
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import io.eyewall.kernels.ptx.attention.Epilogue;
+import io.eyewall.kernels.ptx.attention.Item;
+import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
+import io.eyewall.kernels.ptx.attention.Scores;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.Pred;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.ChunkedTile;
+import io.eyewall.kernels.ptx.tile.Operand;
+import io.eyewall.kernels.ptx.tile.Ring;
+import io.eyewall.kernels.ptx.tile.SharedTile;
+import io.eyewall.kernels.ptx.tile.Warpgroup;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+
+/**
+ * MLA on Hopper. One warpgroup keeps Q in its registers and turns each block of latents into weights. Two more each sum
+ * half of the values, and refill the stage. With Q out of shared memory, three stages fit.
+ *
+ * <p>A stage is full once its latents have landed, and free once it has weights. These take the place of its rotary
+ * channels, which are no values.
+ */
+public final class HopperLatent {
+    public static final Tile TILE = new Tile(Warpgroup.ROWS, 64, 3 * Warpgroup.THREADS, 3, 1);
+
+    private static final int MIXERS = 2 * Warpgroup.THREADS;
+    /** The channels of Q that stay in registers. All of the values' would leave the other two warpgroups too few. */
+    private static final int HELD = 496;
+
+    private static final int SCORER_BARRIER = 1;
+    private static final int MIXER_BARRIER = 2;
+
+    /** The four threads that share rows share a slot, with a number for each of those two rows. */
+    private static final int SLOT_BYTES = 2 * Float.BYTES;
+
+    private static final int SLOTS_BYTES = Warpgroup.THREADS / 4 * SLOT_BYTES;
+
+    private final Ptx ptx = new Ptx();
+    private final Variant variant;
+    private final Warpgroup warpgroup;
+    private final SharedTile stages;
+    private final ChunkedTile lastQueries;
+
+    /** Slots for each stage's corrections. The rows' totals take the place of Q once it is used up. */
+    private final int slotsAt;
+
+    private final int barriersAt;
+
+    private HopperLatent(Variant variant) {
+        this.variant = variant;
+        warpgroup = new Warpgroup(ptx, variant.dtype(), ptx.constant(0));
+        stages = new SharedTile(ptx.shared(), TILE.keys(), variant.dim());
+        lastQueries =
+                new ChunkedTile(ptx.shared().plus(TILE.stages() * stages.bytes()), TILE.rows(), variant.dim() - HELD);
+        slotsAt = TILE.stages() * stages.bytes() + lastQueries.bytes();
+        barriersAt = slotsAt + TILE.stages() * SLOTS_BYTES;
+    }
+
+    public static boolean accepts(Tile tile) {
+        return tile.equals(TILE);
+    }
+
+    public static Source emit(Variant variant) {
+        HopperLatent kernel = new HopperLatent(variant);
+        Ptx ptx = kernel.ptx;
+        ptx.branch(
+                ptx.thread().uniform().lessThan(MIXERS),
+                () -> {
+                    ptx.op("setmaxnreg.dec.sync.aligned.u32", 160);
+                    Item.forEach(ptx, variant, kernel::mix);
+                },
+                () -> {
+                    ptx.op("setmaxnreg.inc.sync.aligned.u32", 184);
+                    Item.forEach(ptx, variant, kernel::score);
+                });
+        return ptx.finish(
+                Target.HOPPER,
+                AttentionArguments.LAYOUT,
+                TILE.threads(),
+                1,
+                kernel.barriersAt + Ring.bytes(TILE.stages()));
+    }
+
+    private void score(Item item) {
+        Ring ring = newRing();
+        Pred leader = ptx.thread().is(MIXERS);
+        ptx.when(leader, () -> ring.initialise(MIXERS, Warpgroup.THREADS));
+        ptx.syncBlock();
+        Operand q = loadQueries(item);
+        ptx.syncBlock();
+
+        Scores scores = new Scores(item, rows());
+        OnlineSoftmax softmax = new OnlineSoftmax(ptx, variant, rows().size());
+        Accumulator products = new Accumulator(ptx, 16, TILE.keys());
+        Operand weights = new Operand(ptx, variant.dtype(), products);
+        Function<I32, Item.Block> blocks = item.blocks();
+        ptx.loop(0, item.get(WorkTable.BLOCKS).uniform(), 1, n -> {
+            SharedTile latents = stages.stage(ring.stage());
+            ring.awaitFull();
+            warpgroup.publishWrites();
+            warpgroup.multiplyTransposed(products, q, lastQueries, latents).await();
+            weights.set(softmax.absorb(scores.of(products, blocks.apply(n))));
+            ptx.sync(SCORER_BARRIER, Warpgroup.THREADS); // every warp has read the rotary channels
+            weights.store(latents.from(variant.valueDim()), firstRow());
+            write(corrections(ring), softmax.corrections());
+            warpgroup.publishWrites();
+            ring.release(ptx.constant(true));
+        });
+
+        List<OnlineSoftmax.Total> totals = softmax.totals();
+        write(
+                lastQueries.address(),
+                totals.stream().map(OnlineSoftmax.Total::factor).toList());
+        write(
+                lastQueries.address().plus(SLOTS_BYTES),
+                totals.stream().map(OnlineSoftmax.Total::lse).toList());
+        ptx.syncBlock();
+        ptx.when(leader, ring::retire);
+    }
+
+    private void mix(Item item) {
+        Ring ring = newRing();
+        LatentCopy copy = new LatentCopy(item, MIXERS, true);
+        I32 count = item.get(WorkTable.BLOCKS).uniform();
+        I32 half = ptx.thread().over(Warpgroup.THREADS).uniform();
+        Function<I32, List<AsyncCopy.Row>> locate =
+                n -> copy.locate(item.blocks().apply(n).firstKey());
+        ptx.syncBlock();
+        ptx.loop(0, ptx.constant(TILE.stages()), 1, n -> {
+            ptx.branch(n.is(TILE.stages() - 1), ptx::syncBlock); // Q has left the last stage
+            ptx.branch(n.lessThan(count), () -> fill(ring, copy, locate.apply(n)));
+            ring.advance();
+        });
+
+        Accumulator out = new Accumulator(ptx, 16, variant.valueDim() / 2);
+        out.zero();
+        ptx.loop(TILE.stages(), count.plus(TILE.stages()), 1, ahead -> {
+            SharedTile latents = stages.stage(ring.stage());
+            ring.awaitFree();
+            List<F32> corrections = read(corrections(ring));
+            ptx.branch(
+                    corrections.get(0).is(1).and(corrections.get(1).is(1)).not().inAnyLane(),
+                    () -> out.update((row, _, x) -> x.times(corrections.get(row))));
+            Warpgroup.Pending mixed =
+                    warpgroup.accumulate(out, latents.from(variant.valueDim()), latents.slice(half, out.columns()));
+            List<AsyncCopy.Row> next = locate.apply(ahead);
+            mixed.await();
+            ptx.sync(MIXER_BARRIER, MIXERS);
+            ptx.branch(ahead.lessThan(count), () -> fill(ring, copy, next));
+            ring.advance();
+        });
+
+        ptx.syncBlock();
+        List<F32> factors = read(lastQueries.address());
+        List<F32> logs = read(lastQueries.address().plus(SLOTS_BYTES));
+        List<OnlineSoftmax.Total> totals = IntStream.range(0, factors.size())
+                .mapToObj(row -> new OnlineSoftmax.Total(factors.get(row), logs.get(row)))
+                .toList();
+        new Epilogue(item, rows(), totals, out).store(half.times(out.columns()));
+    }
+
+    /** By way of the last stage, as loading them straight into a fragment's order would waste most of each sector. */
+    private Operand loadQueries(Item item) {
+        SharedTile staged = new SharedTile(
+                stages.stage(ptx.constant(TILE.stages() - 1)).address(), TILE.rows(), variant.valueDim());
+        I32 thread = ptx.thread().plus(-MIXERS);
+        AsyncCopy copy = new AsyncCopy(ptx, thread, Warpgroup.THREADS);
+        copy.start(List.of(staged), row -> List.of(item.queryRow(AttentionArguments.Q, row)));
+        ptx.branch(
+                thread.lessThan(TILE.rows()),
+                () -> lastQueries.start(ptx, thread, item.queryRow(AttentionArguments.Q, thread), HELD));
+        copy.awaitOwn();
+        ptx.sync(SCORER_BARRIER, Warpgroup.THREADS);
+        Operand q = new Operand(ptx, variant.dtype(), 16, HELD);
+        q.load(staged, firstRow());
+        return q;
+    }
+
+    private void fill(Ring ring, LatentCopy copy, List<AsyncCopy.Row> rows) {
+        copy.start(rows, stages.stage(ring.stage()));
+        if (copy.isAsynchronous()) {
+            ring.markFullWhenCopied();
+        } else {
+            ring.markFull();
+        }
+    }
+
+    private Ring newRing() {
+        return new Ring(ptx, ptx.shared().plus(barriersAt), TILE.stages());
+    }
+
+    private I32 firstRow() {
+        return ptx.thread().over(Ptx.WARP).modulo(4).times(16);
+    }
+
+    private List<I32> rows() {
+        I32 first = firstRow().plus(Accumulator.firstRow(ptx));
+        return List.of(first, first.plus(8));
+    }
+
+    private void write(I32 slots, List<F32> byRow) {
+        ptx.lane().and(3).is(0).guard("st.shared.v2.f32", slot(slots), Ptx.vector(byRow));
+    }
+
+    private List<F32> read(I32 slots) {
+        List<F32> byRow = List.of(ptx.newF32(), ptx.newF32());
+        ptx.op("ld.shared.v2.f32", Ptx.vector(byRow), slot(slots));
+        return byRow;
+    }
+
+    private I32 corrections(Ring ring) {
+        return ptx.shared().plus(slotsAt).plus(ring.stage().times(SLOTS_BYTES));
+    }
+
+    private String slot(I32 slots) {
+        return slots.plus(ptx.thread().modulo(Warpgroup.THREADS).over(4).times(SLOT_BYTES))
+                .at(0);
+    }
+}

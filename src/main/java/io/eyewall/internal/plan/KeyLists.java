@@ -1,0 +1,60 @@
+package io.eyewall.internal.plan;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.internal.problem.Indices;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Span;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.BitSet;
+
+/**
+ * What sparse attention makes of a query's indices before it reads any key: the positions that are listed and inside its
+ * window, each once and in ascending order. This is for indices in host memory.
+ */
+public final class KeyLists {
+    private KeyLists() {}
+
+    public static int[] of(Problem problem, int sequence, int query) {
+        Indices indices = requireNonNull(problem.indices());
+        Span span = problem.layout().spans().get(sequence);
+        int begin = problem.scoring().visibility().keyBegin(span, query);
+        int end = problem.scoring().visibility().keyEnd(span, query);
+        MemorySegment memory = indices.view().storage().segment();
+        long first = indices.view().offset() + indices.start(sequence, span, query);
+        BitSet listed = new BitSet();
+        for (int i = 0; i < indices.topK(); i++) {
+            int key = memory.getAtIndex(JAVA_INT_UNALIGNED, first + i);
+            if (begin <= key && key < end) {
+                listed.set(key);
+            }
+        }
+        return listed.stream().toArray();
+    }
+
+    /** {@code table} with the lists after it, and its items cut to their lengths. */
+    public static int[] complete(Schedule schedule, int[] table) {
+        Problem problem = schedule.problem();
+        int[] words = Arrays.copyOf(table, table.length + WorkTable.keyListWords(problem));
+        int next = table.length;
+        for (int b = 0; b < problem.layout().spans().size(); b++) {
+            for (int query = 0;
+                    query < problem.layout().spans().get(b).queries();
+                    query++, next += 1 + problem.topK()) {
+                int[] keys = of(problem, b, query);
+                words[next] = keys.length;
+                System.arraycopy(keys, 0, words, next + 1, keys.length);
+            }
+        }
+        int at = words[WorkTable.DECODE_ITEMS + 1];
+        for (WorkItem item : schedule.decode()) {
+            KeyBlocks keys = item.keys().limitedTo(words[words[at + WorkTable.KEY_LIST]]);
+            words[at + WorkTable.KEY_END] = keys.end();
+            words[at + WorkTable.BLOCKS] = keys.count();
+            at += WorkTable.ITEM_WORDS;
+        }
+        return words;
+    }
+}
