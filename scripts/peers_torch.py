@@ -13,9 +13,10 @@ BACKENDS = {"cudnn": SDPBackend.CUDNN_ATTENTION, "fa2": SDPBackend.FLASH_ATTENTI
 PEERS = [*BACKENDS, "flex"]
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
-# Peers get dense keys in `dtype` whatever `page`, `fp8` and `kv-format` say, and choose their own splits.
+# Peers get dense keys in `dtype` whatever `page`, `fp8` and `kv-format` say, choose their own splits,
+# and are never deterministic.
 KEYS = {"b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "causal", "layout", "variant", "page", "splits"}
-KEYS |= {"fp8", "kv-format"}
+KEYS |= {"fp8", "kv-format", "deterministic"}
 
 # As in Spec.java.
 DOCUMENTS = 8
@@ -59,6 +60,9 @@ class Case:
         fields = dict(re.findall(r"([\w-]+)\s*=\s*([^,\s]*)", rest))
         if fields.keys() - KEYS:
             raise ValueError(f"the peers have no {', '.join(sorted(fields.keys() - KEYS))}")
+        if kind == "mla":
+            raise ValueError("the peers have no MLA")
+        self.backward = kind == "backward"
         self.device = device
         self.batch, self.keys, self.heads = (
             int(fields.get("b", 1)),
@@ -88,15 +92,23 @@ class Case:
 
     def milliseconds(self, peer):
         if peer == "flex":
+            if self.backward:
+                raise ValueError("--peer flex times only the forward pass")
             self.flex = self.flex or self.compile_flex()
             return gpu_milliseconds(self.flex)
         if self.variant:
             raise ValueError("only --peer flex has variants")
         timer = cpu_milliseconds if peer == "cpu" else gpu_milliseconds
         with sdpa_kernel(BACKENDS[peer]):
-            return timer(
-                lambda: scaled_dot_product_attention(*self.qkv, is_causal=self.causal, enable_gqa=self.grouped)
-            )
+            if not self.backward:
+                return timer(lambda: self.attend(*self.qkv))
+            inputs = [tensor.detach().requires_grad_() for tensor in self.qkv]
+            out = self.attend(*inputs)
+            dout = torch.randn_like(out)
+            return timer(lambda: torch.autograd.grad(out, inputs, dout, retain_graph=True))
+
+    def attend(self, q, k, v):
+        return scaled_dot_product_attention(q, k, v, is_causal=self.causal, enable_gqa=self.grouped)
 
     def compile_flex(self):
         document = (torch.arange(self.keys, device=self.device) // max(1, self.keys // DOCUMENTS - 1)).int()

@@ -3,12 +3,15 @@ package examples.tornado;
 import io.eyewall.Attention;
 import io.eyewall.tornado.AttentionTasks;
 import io.eyewall.tornado.Extents;
+import java.util.List;
 import java.util.Locale;
 import java.util.Random;
 import java.util.stream.IntStream;
 import uk.ac.manchester.tornado.api.GridScheduler;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.WorkerGrid;
+import uk.ac.manchester.tornado.api.WorkerGrid1D;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
@@ -84,7 +87,7 @@ public final class TransformerBlock {
                     .task("down", TransformerBlock::addBack, hidden, w[5], x, 0f)
                     .transferToHost(DataTransferMode.EVERY_EXECUTION, x);
             try (TornadoExecutionPlan plan = new TornadoExecutionPlan(graph.snapshot())) {
-                tasks.configure(plan, new GridScheduler()).execute();
+                tasks.configure(plan, ownGrids()).execute();
             }
             double error = IntStream.range(0, x.getSize())
                     .mapToDouble(i -> Math.abs(x.get(i) - expected.get(i)))
@@ -121,6 +124,17 @@ public final class TransformerBlock {
         project(x, w[4], y);
         addBack(y, w[5], x, 0);
         return x;
+    }
+
+    /** Left to itself, TornadoVM picks work groups too large for these kernels' registers, and only prints the failure. */
+    private static GridScheduler ownGrids() {
+        GridScheduler grids = new GridScheduler();
+        for (String task : List.of("q", "k", "v", "out", "up", "down")) {
+            WorkerGrid grid = new WorkerGrid1D(TOKENS * WIDTH);
+            grid.setLocalWork(64, 1, 1);
+            grids.addWorkerGrid("block." + task, grid);
+        }
+        return grids;
     }
 
     private static FloatArray activations() {

@@ -5,6 +5,7 @@ import static io.eyewall.internal.Checks.require;
 import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.View;
+import io.eyewall.internal.problem.Dropout;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Indices;
 import io.eyewall.internal.problem.Layout;
@@ -28,7 +29,8 @@ public final class Attention {
             null,
             null,
             Variants.NONE,
-            Precision.FULL);
+            Precision.FULL,
+            new Training(Dropout.NONE, false));
 
     private final Numbers numbers;
     private final Splitting splitting;
@@ -36,6 +38,9 @@ public final class Attention {
     private final @Nullable View sinks;
     private final Variants variants;
     private final Precision precision;
+    private final Training training;
+
+    private record Training(Dropout dropout, boolean deterministic) {}
 
     private record Numbers(
             @Nullable Float scale,
@@ -51,7 +56,9 @@ public final class Attention {
             @Nullable View slopes,
             @Nullable View sinks,
             Variants variants,
-            Precision precision) {
+            Precision precision,
+            Training training) {
+        this.training = training;
         this.precision = precision;
         this.numbers = numbers;
         this.splitting = splitting;
@@ -101,7 +108,7 @@ public final class Attention {
 
     /** Adds {@code -slopes[h] × |p - j|}, from contiguous F32 {@code [H]}. */
     public Attention alibi(Tensor slopes) {
-        return new Attention(numbers, splitting, perHead("alibi_slopes", slopes), sinks, variants, precision);
+        return new Attention(numbers, splitting, perHead("alibi_slopes", slopes), sinks, variants, precision, training);
     }
 
     /**
@@ -109,7 +116,7 @@ public final class Attention {
      * it may be {@code [layers, H]}, as may ALiBi's slopes.
      */
     public Attention sinks(Tensor logits) {
-        return new Attention(numbers, splitting, slopes, perHead("sinks", logits), variants, precision);
+        return new Attention(numbers, splitting, slopes, perHead("sinks", logits), variants, precision, training);
     }
 
     /** Adds a float tensor that broadcasts to {@code [B, H, Sq, Sk]}. It may hold −∞. */
@@ -144,6 +151,19 @@ public final class Attention {
     /** Passes every score through {@code function}, after any earlier one, inside the kernel. */
     public Attention score(ScoreFunction function) {
         return with(variants.then(function));
+    }
+
+    /**
+     * Drops each weight with probability {@code rate}, and divides the others by {@code 1 − rate}. One seed gives one mask, forward
+     * and backward and on every device, so take a new one for each layer and step. It is for dense and ragged keys.
+     */
+    public Attention dropout(double rate, long seed) {
+        return with(new Training(Dropout.of(rate, seed), training.deterministic));
+    }
+
+    /** Makes gradients the same bit for bit in every run. The forward pass always is. */
+    public Attention deterministic() {
+        return with(new Training(training.dropout, true));
     }
 
     /** Divides every query's keys into this many pieces, or one a block if fewer. 0 leaves it to the planner. */
@@ -218,6 +238,35 @@ public final class Attention {
         return device.call(() -> new Plan(device, this, batch, Inputs.of(device, batch, precision, q, k, v)));
     }
 
+    /** The gradients by q, k, v and any sinks, from this attention's {@code forward} result on them and the gradient of its out. */
+    public Gradients backward(Tensor q, Tensor k, Tensor v, Result forward, Tensor dout) {
+        return backward(q, k, v, forward, dout, Batch.dense());
+    }
+
+    public Gradients backward(Tensor q, Tensor k, Tensor v, Result forward, Tensor dout, Batch batch) {
+        Device device = q.device();
+        return device.call(() -> {
+            Inputs inputs = Inputs.of(device, batch, precision, q, k, v);
+            forward.out().requireForm("out", inputs.heads().dtype(), inputs.outShape());
+            dout.requireForm("dout", inputs.heads().dtype(), inputs.outShape());
+            boolean vectorised = inputs.vectorised()
+                    && forward.out().rows(device, "out").isVectorised()
+                    && dout.rows(device, "dout").isVectorised();
+            try (BackwardPlan plan = new BackwardPlan(device, this, batch, inputs, vectorised)) {
+                return plan.run(q, k, v, forward, dout);
+            }
+        });
+    }
+
+    /** Plans the backward pass for tensors of these shapes, to be run on any number of them. */
+    public BackwardPlan planBackward(Tensor q, Tensor k, Tensor v, Batch batch) {
+        Device device = q.device();
+        return device.call(() -> {
+            Inputs inputs = Inputs.of(device, batch, precision, q, k, v);
+            return new BackwardPlan(device, this, batch, inputs, inputs.vectorised());
+        });
+    }
+
     /** Plans the attention of a step's new tokens over their sequences, to be run for every layer. */
     public StepPlan plan(Step step) {
         return step.plan(this);
@@ -231,13 +280,15 @@ public final class Attention {
                 && Objects.equals(slopes, that.slopes)
                 && Objects.equals(sinks, that.sinks)
                 && precision.equals(that.precision)
+                && training.equals(that.training)
                 && variants.steps().equals(that.variants.steps())
                 && Objects.equals(variants.indices(), that.variants.indices());
     }
 
     @Override
     public int hashCode() {
-        return Objects.hash(numbers, splitting, slopes, sinks, precision, variants.steps(), variants.indices());
+        return Objects.hash(
+                numbers, splitting, slopes, sinks, precision, training, variants.steps(), variants.indices());
     }
 
     /** Checks the options against a call's shapes. */
@@ -253,6 +304,13 @@ public final class Attention {
         require(
                 !precision.coding().isFp8Attention() || (indices == null && !heads.isLatent()),
                 "fp8 takes neither MLA nor indices: store the keys in a cache format (kv-format) instead");
+        require(
+                !training.dropout.isOn()
+                        || (!layout.isPaged()
+                                && indices == null
+                                && !heads.isLatent()
+                                && precision.coding() == Coding.NONE),
+                "dropout is for training, so it takes no paged or quantised keys, fp8, MLA or indices");
         if (splitting.cascade()) {
             require(
                     !precision.coding().isFp8Attention(),
@@ -272,9 +330,14 @@ public final class Attention {
         }
         float scale = numbers.scale == null ? (float) (1 / Math.sqrt(heads.dim())) : numbers.scale;
         Visibility visibility = new Visibility(numbers.left, numbers.causal ? 0 : numbers.right, numbers.offset);
-        Scoring scoring =
-                new Scoring(scale, numbers.softcap, slopes != null, sinks != null, visibility, variants.steps());
+        Scoring scoring = new Scoring(
+                scale, numbers.softcap, slopes != null, sinks != null, visibility, variants.steps(), training.dropout);
         return new Problem(heads, layout, scoring, splitting, vectorised, indices);
+    }
+
+    /** Batch invariance implies it. */
+    boolean isDeterministic() {
+        return training.deterministic || splitting.batchInvariant();
     }
 
     Precision precision() {
@@ -302,15 +365,15 @@ public final class Attention {
     }
 
     private Attention with(Numbers changed) {
-        return new Attention(changed, splitting, slopes, sinks, variants, precision);
+        return new Attention(changed, splitting, slopes, sinks, variants, precision, training);
     }
 
     private Attention with(Splitting changed) {
-        return new Attention(numbers, changed, slopes, sinks, variants, precision);
+        return new Attention(numbers, changed, slopes, sinks, variants, precision, training);
     }
 
     private Attention with(Variants changed) {
-        return new Attention(numbers, splitting, slopes, sinks, changed, precision);
+        return new Attention(numbers, splitting, slopes, sinks, changed, precision, training);
     }
 
     private Attention with(Precision changed) {
@@ -319,6 +382,10 @@ public final class Attention {
                         || precision.coding().isFp8Attention()
                                 == changed.coding().isFp8Attention(),
                 "fp8 cannot be combined with a cache format (kv-format)");
-        return new Attention(numbers, splitting, slopes, sinks, variants, changed);
+        return new Attention(numbers, splitting, slopes, sinks, variants, changed, training);
+    }
+
+    private Attention with(Training changed) {
+        return new Attention(numbers, splitting, slopes, sinks, variants, precision, changed);
     }
 }

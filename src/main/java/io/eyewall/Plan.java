@@ -119,7 +119,7 @@ public final class Plan implements AutoCloseable {
         return attention.equals(otherAttention)
                 && batch.equals(otherBatch)
                 && planned.sameForm(inputs)
-                && scheduled.isMaskUnchanged();
+                && scheduled.lookups().isMaskUnchanged();
     }
 
     private Engine.Pages checked(Tensor q, Tensor k, Tensor v) {

@@ -80,7 +80,7 @@ public record Result(Tensor out, Tensor lse) implements AutoCloseable {
         return new Engine.Partial(out.rows(device, "out"), Rows.ofScalars("lse", lse.readable(device, "lse")));
     }
 
-    private static long[] unboxed(List<Long> shape) {
+    static long[] unboxed(List<Long> shape) {
         return shape.stream().mapToLong(Long::longValue).toArray();
     }
 }

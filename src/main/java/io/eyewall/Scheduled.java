@@ -1,11 +1,9 @@
 package io.eyewall;
 
 import static io.eyewall.internal.Checks.require;
-import static io.eyewall.internal.Checks.requireState;
 
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.Rows;
-import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Planner;
 import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.problem.Operands;
@@ -21,8 +19,7 @@ final class Scheduled {
     private final Runner runner;
     private final List<Long> outShape;
     private final List<Long> lseShape;
-    private final List<View> maskTables;
-    private final long maskVersion;
+    private final Lookups lookups;
 
     /** {@code layers} is 0 without a cache. */
     Scheduled(Device device, Attention attention, Problem problem, List<Long> outShape, int layers, Runner runner) {
@@ -31,12 +28,7 @@ final class Scheduled {
         this.runner = runner;
         this.outShape = outShape;
         this.lseShape = Result.lseShape(outShape);
-        requirePerHead(
-                "alibi_slopes", attention.slopes(), layers, problem.heads().query());
-        requirePerHead("sinks", attention.sinks(), layers, problem.heads().query());
-        useTables(problem);
-        this.maskTables = problem.scoring().steps().maskTables();
-        this.maskVersion = currentMaskVersion();
+        this.lookups = new Lookups(device, attention, problem, layers);
         this.schedule = Planner.plan(problem, device.engine().tiling(problem));
         runner.load(schedule);
     }
@@ -53,20 +45,13 @@ final class Scheduled {
         return List.of(attention, runner.recordingKey());
     }
 
-    /** Whether a mask's tensors are certain to hold what they held when blocks were chosen. */
-    boolean isMaskUnchanged() {
-        return maskVersion == currentMaskVersion()
-                && maskTables.stream().noneMatch(table -> table.storage().isBorrowed());
-    }
-
-    void requireCurrentMask() {
-        requireState(maskVersion == currentMaskVersion(), "a tensor that the mask looks up has changed: plan again");
+    Lookups lookups() {
+        return lookups;
     }
 
     void run(int layer, Rows q, Rows k, Rows v, Tensor out, @Nullable Tensor lse) {
         Problem problem = schedule.problem();
-        useTables(problem);
-        requireCurrentMask();
+        lookups.use();
         out.requireForm("out", problem.heads().dtype(), outShape);
         Rows output = out.rows(device, "out");
         require(
@@ -84,51 +69,6 @@ final class Scheduled {
             lse.markWritten(device, "lse");
         }
         out.markWritten(device, "out");
-        runner.run(new Operands(
-                q,
-                k,
-                v,
-                output,
-                logs,
-                ofLayer("alibi_slopes", attention.slopes(), layer),
-                ofLayer("sinks", attention.sinks(), layer)));
-    }
-
-    private void useTables(Problem problem) {
-        for (View table : problem.scoring().steps().tables()) {
-            device.use("a bias, mask or look-up tensor", table.storage());
-        }
-        if (problem.indices() != null) {
-            device.use("indices", problem.indices().view().storage());
-        }
-    }
-
-    private long currentMaskVersion() {
-        long sum = 0;
-        for (View table : maskTables) {
-            sum += table.storage().version();
-        }
-        return sum;
-    }
-
-    private void requirePerHead(String name, @Nullable View view, long layers, long heads) {
-        if (view != null) {
-            device.use(name, view.storage());
-            require(
-                    view.shape().equals(List.of(heads))
-                            || (layers > 0 && view.shape().equals(List.of(layers, heads))),
-                    "%s is %s, but there are %d query heads",
-                    name,
-                    view.shape(),
-                    heads);
-        }
-    }
-
-    private @Nullable View ofLayer(String name, @Nullable View view, int layer) {
-        if (view == null) {
-            return null;
-        }
-        device.use(name, view.storage());
-        return view.rank() == 1 ? view : view.select(0, layer);
+        runner.run(new Operands(q, k, v, output, logs, lookups.slopes(layer), lookups.sinks(layer)));
     }
 }

@@ -52,7 +52,7 @@ public final class StepPlan {
     /** Checks that it can run, and returns what a replay must find unchanged. */
     Object recordingKey() {
         step.cache().requireCurrent(step);
-        scheduled.requireCurrentMask();
+        scheduled.lookups().requireCurrentMask();
         return List.of(step.recordingKey(), scheduled.recordingKey());
     }
 }

@@ -3,6 +3,7 @@ package io.eyewall;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import examples.CopyTask;
 import examples.DecodeLoop;
 import examples.LatentLayer;
 import examples.Variants;
@@ -36,5 +37,13 @@ class ExamplesTest {
         assertThat(ChildJvm.run(List.of(ChildJvm.VECTOR_API), LatentLayer.class, "cpu")
                         .output())
                 .containsPattern("differ by at most \\d\\.\\de-0[67]");
+    }
+
+    @Test
+    void trainingLearnsTheCopyTask() {
+        assertThat(ChildJvm.run(List.of(ChildJvm.VECTOR_API), CopyTask.class, "cpu")
+                        .output())
+                .containsPattern("step +0: loss [1-9]")
+                .contains("step 150: loss 0.0");
     }
 }

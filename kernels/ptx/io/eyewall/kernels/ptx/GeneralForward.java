@@ -81,8 +81,7 @@ public final class GeneralForward {
 
     private void attend(Item item, I32 firstChannel) {
         I32 firstRow = ptx.warp().times(16);
-        I32 ownRow = firstRow.plus(Accumulator.firstRow(ptx));
-        List<I32> rows = List.of(ownRow, ownRow.plus(8));
+        List<I32> rows = Accumulator.ownRows(ptx, ptx.warp());
         Scores scores = new Scores(item, rows);
         OnlineSoftmax softmax = new OnlineSoftmax(ptx, variant, rows.size());
         Accumulator products = new Accumulator(ptx, 16, tile.keys());
@@ -118,14 +117,14 @@ public final class GeneralForward {
                                 ptx.constant(1f))
                         .update((_, _, weight) -> Minifloats.roundToE4m3(weight));
             } else {
-                softmax.absorb(scores.of(products, block));
+                scores.weigh(products, block, softmax);
             }
             weights.store(products, firstRow);
             softmax.rescale(out);
             ptx.syncBlock();
             weights.addProduct(out, firstRow, v);
         });
-        new Epilogue(item, rows, softmax.totals(), out).storeElements(firstChannel);
+        new Epilogue(item, rows, softmax.totals(), out).store(firstChannel);
     }
 
     private static Function<I32, AsyncCopy.Row> keyRows(Item item, Arguments.RowsField tensor, Item.Block block) {
@@ -163,7 +162,7 @@ public final class GeneralForward {
         return row.plus(channel, variant.dtype().bytes()).load(variant.dtype(), 0);
     }
 
-    private static int sliceOf(int channels) {
+    static int sliceOf(int channels) {
         return Sizes.roundUp(Math.ceilDiv(channels, Math.ceilDiv(channels, SLICE)), Ptx.WARP);
     }
 

@@ -48,8 +48,7 @@ final class HopperConsumer {
         this.stages = stages;
         this.warpgroup = warpgroup;
         Variant variant = item.variant();
-        I32 firstRow = ptx.thread().shiftRight(5).plus(-4).times(16).plus(Accumulator.firstRow(ptx));
-        rows = List.of(firstRow, firstRow.plus(8));
+        rows = Accumulator.ownRows(ptx, ptx.thread().shiftRight(5).plus(-4));
         leader = ptx.lane().is(0);
         blocks = item.blocks();
         scores = new Scores(item, rows);
@@ -125,7 +124,7 @@ final class HopperConsumer {
                 () -> {
                     multiplied.await();
                     stages.keys.release(leader);
-                    softmax.absorb(scores.of(products, block));
+                    scores.weigh(products, block, softmax);
                 });
     }
 

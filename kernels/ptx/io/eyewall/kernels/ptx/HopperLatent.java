@@ -109,13 +109,13 @@ public final class HopperLatent {
         ptx.loop(0, item.get(WorkTable.BLOCKS).uniform(), 1, n -> {
             SharedTile latents = stages.stage(ring.stage());
             ring.awaitFull();
-            warpgroup.publishWrites();
+            Warpgroup.publishWrites(ptx);
             warpgroup.multiplyTransposed(products, q, lastQueries, latents).await();
-            weights.set(softmax.absorb(scores.of(products, blocks.apply(n))));
+            weights.set(scores.weigh(products, blocks.apply(n), softmax));
             ptx.sync(SCORER_BARRIER, Warpgroup.THREADS); // every warp has read the rotary channels
             weights.store(latents.from(variant.valueDim()), firstRow());
             write(corrections(ring), softmax.corrections());
-            warpgroup.publishWrites();
+            Warpgroup.publishWrites(ptx);
             ring.release(ptx.constant(true));
         });
 
@@ -206,8 +206,7 @@ public final class HopperLatent {
     }
 
     private List<I32> rows() {
-        I32 first = firstRow().plus(Accumulator.firstRow(ptx));
-        return List.of(first, first.plus(8));
+        return Accumulator.ownRows(ptx, ptx.thread().over(Ptx.WARP).modulo(4));
     }
 
     private void write(I32 slots, List<F32> byRow) {
@@ -215,9 +214,7 @@ public final class HopperLatent {
     }
 
     private List<F32> read(I32 slots) {
-        List<F32> byRow = List.of(ptx.newF32(), ptx.newF32());
-        ptx.op("ld.shared.v2.f32", Ptx.vector(byRow), slot(slots));
-        return byRow;
+        return ptx.loadPair("ld.shared", slot(slots));
     }
 
     private I32 corrections(Ring ring) {

@@ -22,8 +22,6 @@ import io.eyewall.kernels.ptx.tile.SharedTile;
 import io.eyewall.kernels.ptx.tile.TensorMap;
 import java.util.List;
 import java.util.function.Supplier;
-import java.util.function.UnaryOperator;
-import java.util.stream.Stream;
 
 /**
  * The two warps of {@link HopperForward} that copy tiles by TMA. One draws work items from the queue and copies Q and K,
@@ -109,7 +107,8 @@ final class HopperProducer {
             if (variant.nativeFp8()) {
                 copyFp8(item, place, ring, stage.get());
             } else {
-                List<I32> box = box(item, tensor, place, live);
+                List<I32> box = TensorMap.box(
+                        ptx, tensor, place.outer(), place.row(), item.get(WorkTable.KV_HEAD), live, piece);
                 copy(
                         ring,
                         ptx.constant(stage.get().bytes()),
@@ -131,20 +130,6 @@ final class HopperProducer {
                 ring.copy(stages.scaleSlot(), block, records.keyScalesAt(), HopperStages.SCALE_BYTES);
             }
         });
-    }
-
-    /** See {@link AttentionArguments#K_MAP}. An empty piece points its last row at the tensor's start, which is mapped. */
-    private List<I32> box(Item item, Arguments.RowsField tensor, Item.Place place, I32 live) {
-        I32 skipped = ptx.constant(variant.pieceKeys()).minus(live);
-        UnaryOperator<I32> ifLive = index -> live.is(0).select(ptx.constant(0), index);
-        I32 row = live.is(0).select(ptx.constant(1), place.row()).minus(skipped);
-        I64 offset = ptx.i64("mul.wide.s32", row, tensor.rowStride().get(ptx).low())
-                .plus(ifLive.apply(place.outer()), tensor.outerStride().get(ptx))
-                .plus(
-                        ifLive.apply(item.get(WorkTable.KV_HEAD)),
-                        tensor.headStride().get(ptx));
-        return Stream.concat(Stream.of(skipped), TensorMap.offsetCoordinates(ptx, offset).stream())
-                .toList();
     }
 
     private void copyQueries(Item item) {

@@ -59,7 +59,7 @@ final class LatentTiles implements MmaTiles {
             @Override
             public void weigh(Accumulator products, I32 firstRow, Item.Block block, I32 stage) {
                 warp.multiplyTransposed(products, q, firstRow, latents.stage(stage));
-                softmax.absorb(scores.of(products, block));
+                scores.weigh(products, block, softmax);
             }
 
             @Override

@@ -67,7 +67,7 @@ final class PlainTiles implements MmaTiles {
             @Override
             public void weigh(Accumulator products, I32 firstRow, Item.Block block, I32 stage) {
                 warp.multiplyTransposed(products, q, firstRow, k.stage(stage));
-                softmax.absorb(scores.of(products, block));
+                scores.weigh(products, block, softmax);
             }
 
             @Override

@@ -105,7 +105,7 @@ final class QuantisedTiles implements MmaTiles {
                             : tile.fp8Scales(Accumulator.firstColumn(ptx), Accumulator.column(i)))
                     .toList();
             products.update((_, i, x) -> x.times(times(scales.get(i).key(), keyWarp.shortfall())));
-            softmax.absorb(scores.of(products, block))
+            scores.weigh(products, block, softmax)
                     .update((_, i, x) -> x.times(times(scales.get(i).value(), valueWarp.shortfall())));
         }
 

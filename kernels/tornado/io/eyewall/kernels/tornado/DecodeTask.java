@@ -228,6 +228,9 @@ public final class DecodeTask {
                 weights[i] = Stored.rounded(weight, queryFormat);
                 rowSum += weight;
             }
+            for (int i = thread; i < Steps.drops(ints) * keys * rows; i += threads) {
+                weights[i] *= (float) Steps.keeps(table, item, ints, token, head, firstKey + i / rows);
+            }
             if (thread < rows) {
                 factors[row] = correction;
             }

@@ -131,7 +131,7 @@ final class Items {
         } else {
             partials.set(partialIndex, log);
         }
-        return total == 0f ? 0f : correction / total;
+        return total == 0f ? 0f : reals.get(Settings.GAIN) * correction / total;
     }
 
     static void writePartial(FloatArray partials, int at, float[] quad) {

@@ -259,6 +259,11 @@ public final class MmaTask {
                         Fragments.pack(low, high, format);
                 added += low + high;
             }
+            for (int j = 0; j < Steps.drops(ints) * ownKeys; j++) {
+                int dropped =
+                        (Steps.keeps(table, item, ints, token, head, firstKey + j) - 1) & (0xFFFF << (16 * (j & 1)));
+                weights[8 * ((firstOwn + j) / SIDE * rows + row) + (firstOwn + j) % SIDE / 2] &= ~dropped;
+            }
             rowMax = raised;
             rowSum = rowSum * correction + added;
             if (thread < rows) {

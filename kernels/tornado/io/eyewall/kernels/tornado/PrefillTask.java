@@ -239,6 +239,9 @@ public final class PrefillTask {
                 tile[j * rowStep + row] = Stored.rounded(weight, queryFormat);
                 rowSum += weight;
             }
+            for (int j = part; j < Steps.drops(ints) * keys; j += parts) {
+                tile[j * rowStep + row] *= (float) Steps.keeps(table, item, ints, token, head, firstKey + j);
+            }
             if (part == 0) {
                 factors[row] = correction;
             }

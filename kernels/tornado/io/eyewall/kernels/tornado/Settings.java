@@ -27,7 +27,19 @@ public final class Settings {
 
     public static final int SCORE_END = 9;
     public static final int MASK_END = 10;
-    public static final int INTS = 11;
+    /** Where the instructions of the score function's derivative start. They end at {@link #CODE}. */
+    public static final int DERIVATIVE = 11;
+
+    /** The fields of {@code Dropout}. */
+    public static final int DROP_THRESHOLD = 12;
+
+    public static final int QUERY_SEED = 13;
+    public static final int KEY_SEED = 14;
+
+    /** In the backward pass, the rows of q over all its axes. */
+    public static final int ALL_QUERY_ROWS = 15;
+
+    public static final int INTS = 16;
 
     // In reals, after the formats' tables.
     public static final int SCALE = SmallFloats.TABLES;
@@ -41,8 +53,11 @@ public final class Settings {
 
     public static final int VALUE_UNIT = SCALE + 4;
 
+    /** What dropout multiplies kept weights by. */
+    public static final int GAIN = SCALE + 5;
+
     /** A slope, 0 for none, and then a sink, −∞ for none, for each head. */
-    public static final int PER_HEAD = SCALE + 5;
+    public static final int PER_HEAD = SCALE + 6;
 
     private Settings() {}
 }

@@ -4,6 +4,7 @@ import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.min;
 
 import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.internal.problem.Dropout;
 import io.eyewall.internal.score.Program;
 import uk.ac.manchester.tornado.api.math.TornadoMath;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
@@ -25,7 +26,10 @@ public final class Steps {
     public static final int POSITION = 4;
     public static final int ROW = 5;
     public static final int KEY = 6;
-    public static final int FIRST_FREE = 7;
+    /** In the backward pass, the score function's derivative ends by writing this. */
+    public static final int SLOPE = 7;
+
+    public static final int FIRST_FREE = 8;
     public static final int REGISTERS = FIRST_FREE + Program.MAX_INSTRUCTIONS;
 
     // An instruction: its opcode, its target, four operands, and a constant or the word where a table is described.
@@ -74,17 +78,62 @@ public final class Steps {
             int itemKey,
             int[] whole,
             float[] real) {
-        int key = Items.position(table, item, itemKey);
-        int position = table.get(item + WorkTable.POSITION) + token;
+        begin(
+                scaled,
+                reals,
+                table.get(item + WorkTable.SEQUENCE),
+                head,
+                table.get(item + WorkTable.POSITION) + token,
+                table.get(item + WorkTable.FIRST_QUERY) + token,
+                Items.position(table, item, itemKey),
+                whole,
+                real);
+    }
+
+    /** The same for any place. It returns the softcap's slope. */
+    static float begin(
+            float scaled,
+            FloatArray reals,
+            int sequence,
+            int head,
+            int position,
+            int row,
+            int key,
+            int[] whole,
+            float[] real) {
         float cap = reals.get(Settings.SOFTCAP);
-        float capped = cap > 0f ? cap * TornadoMath.tanh(scaled / cap) : scaled;
+        float squeezed = cap > 0f ? TornadoMath.tanh(scaled / cap) : 0f;
+        float capped = cap > 0f ? cap * squeezed : scaled;
         real[SCORE] = capped - reals.get(Settings.PER_HEAD + 2 * head) * (float) max(position - key, key - position);
         whole[KEEPS] = 1;
-        whole[BATCH] = table.get(item + WorkTable.SEQUENCE);
+        whole[BATCH] = sequence;
         whole[HEAD] = head;
         whole[POSITION] = position;
-        whole[ROW] = table.get(item + WorkTable.FIRST_QUERY) + token;
+        whole[ROW] = row;
         whole[KEY] = key;
+        return 1f - squeezed * squeezed;
+    }
+
+    /** 1 if dropout keeps a weight, and otherwise 0. */
+    static int keeps(IntArray ints, int sequence, int head, int row, int key) {
+        return Dropout.draw(
+                                Dropout.ofQuery(ints.get(Settings.QUERY_SEED), sequence, head, row),
+                                ints.get(Settings.KEY_SEED),
+                                key)
+                        < ints.get(Settings.DROP_THRESHOLD)
+                ? 0
+                : 1;
+    }
+
+    /** The same for a token of a forward item. */
+    static int keeps(IntArray table, int item, IntArray ints, int token, int head, int key) {
+        return keeps(
+                ints, table.get(item + WorkTable.SEQUENCE), head, table.get(item + WorkTable.FIRST_QUERY) + token, key);
+    }
+
+    /** 1 with dropout, and otherwise 0. */
+    static int drops(IntArray ints) {
+        return min(ints.get(Settings.DROP_THRESHOLD), 1);
     }
 
     /** The word after the last instruction to run in a block, as {@link Items#block} gives it. */

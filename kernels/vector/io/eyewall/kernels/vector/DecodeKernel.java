@@ -97,6 +97,11 @@ public final class DecodeKernel {
             }
             Arrays.fill(scores, row * blockSize + count, (row + 1) * blockSize, Float.NEGATIVE_INFINITY);
             math.absorbRow(scores, row * blockSize, blockSize, softmax, row);
+            for (int key = 0; scoring.dropout().isOn() && key < count; key += PANEL) {
+                steps.line.alongKeys(
+                        tile, call.schedule().pack(), row, positions, first + key, Math.min(PANEL, count - key));
+                steps.drop(scoring.dropout(), tile, scores, row * blockSize + key);
+            }
         }
         call.roundWeights(scores, rows * blockSize);
         if (!latent) {

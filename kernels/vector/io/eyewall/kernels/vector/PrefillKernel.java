@@ -133,6 +133,11 @@ public final class PrefillKernel {
             }
         }
         math.absorbColumns(scores, count, panel.softmax);
+        for (int key = 0; scoring.dropout().isOn() && key < count; key++) {
+            steps.line.alongRows(tile, pack, firstRow, rows);
+            Arrays.fill(steps.line.key, firstKey + key);
+            steps.drop(scoring.dropout(), tile, scores, key * PANEL);
+        }
         call.roundWeights(scores, count * PANEL);
         math.multiply(transposedValues, valueStrides, scores, mixed, channels, PANEL, count);
         math.scaleColumnsAndAdd(panel.out, channels, panel.softmax.correction, mixed);

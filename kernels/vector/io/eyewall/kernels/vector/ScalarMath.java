@@ -64,6 +64,13 @@ final class ScalarMath implements TileMath {
     }
 
     @Override
+    public void exponentiate(float[] values, int count) {
+        for (int i = 0; i < count; i++) {
+            values[i] = (float) Math.exp(values[i]);
+        }
+    }
+
+    @Override
     public void softcap(float[] scores, int count, float cap) {
         for (int i = 0; i < count; i++) {
             scores[i] = cap * (float) Math.tanh(scores[i] / cap);

@@ -3,9 +3,12 @@ package io.eyewall.kernels.vector;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.QueryTile;
 import io.eyewall.internal.plan.WorkItem;
+import io.eyewall.internal.problem.Dropout;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
+import io.eyewall.internal.score.Program;
 import io.eyewall.internal.score.ScoreSteps;
+import org.jspecify.annotations.Nullable;
 
 /** The score steps that depend on position, in their defined order, on one line of scores at a time. */
 final class ScoreLines {
@@ -25,17 +28,37 @@ final class ScoreLines {
     }
 
     void apply(Call call, WorkItem item, int block, float[] scores, int at) {
-        QueryTile tile = item.queries();
-        View slopes = call.operands().slopes();
+        addAlibi(call.operands().slopes(), item.queries(), scores, at);
+        finish(call.problem().scoring().steps(), item.queries(), needsMask(call.problem(), item, block), scores, at);
+    }
+
+    /** Multiplies the line's weights by 0 or by the gain. */
+    void drop(Dropout dropout, QueryTile tile, float[] weights, int at) {
+        for (int i = 0; i < line.count; i++) {
+            weights[at + i] *= dropout.keeps(tile.sequence(), line.head[i], tile.first() + line.token[i], line.key[i])
+                    ? dropout.gain()
+                    : 0;
+        }
+    }
+
+    /** Replaces the line's scores with a program's results for them. */
+    void evaluate(Program program, ScoreSteps steps, QueryTile tile, float[] scores, int at) {
+        interpreter.applyScore(program, steps.tables(), tile, line, scores, at);
+    }
+
+    void addAlibi(@Nullable View slopes, QueryTile tile, float[] scores, int at) {
         for (int i = 0; slopes != null && i < line.count; i++) {
             scores[at + i] -= Call.perHead(slopes, line.head[i])
                     * (float) Math.abs(tile.position() + line.token[i] - line.key[i]);
         }
-        ScoreSteps steps = call.problem().scoring().steps();
+    }
+
+    /** The steps after ALiBi. */
+    void finish(ScoreSteps steps, QueryTile tile, boolean needsMask, float[] scores, int at) {
         if (steps.score() != null) {
-            interpreter.applyScore(steps.score(), steps.tables(), tile, line, scores, at);
+            evaluate(steps.score(), steps, tile, scores, at);
         }
-        if (steps.mask() != null && needsMask(call.problem(), item, block)) {
+        if (steps.mask() != null && needsMask) {
             interpreter.applyMask(steps.mask(), steps.tables(), tile, line, scores, at);
         }
         for (int i = 0; i < line.count; i++) {

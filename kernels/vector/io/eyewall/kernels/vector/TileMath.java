@@ -42,6 +42,9 @@ public interface TileMath {
     /** The same along one row, which the caller has padded with −∞ to a multiple of {@link #PANEL}. */
     void absorbRow(float[] scores, int at, int keys, SoftmaxState state, int row);
 
+    /** {@code x = exp(x)} over a multiple of {@link #PANEL} values, none much above 0. */
+    void exponentiate(float[] values, int count);
+
     void scaleColumnsAndAdd(float[] panel, int rows, float[] factors, float[] terms);
 
     /** {@code x = cap tanh(x / cap)} over a multiple of {@link #PANEL} values. */

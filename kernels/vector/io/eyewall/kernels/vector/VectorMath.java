@@ -252,6 +252,11 @@ final class VectorMath implements TileMath {
         }
     }
 
+    @Override
+    public void exponentiate(float[] values, int count) {
+        weigh(values, 0, LANES, count / LANES, new float[LANES]);
+    }
+
     /** Built from {@link #weigh}, as the API's own tanh gives other bits once the JIT compiles it. */
     @Override
     public void softcap(float[] scores, int count, float cap) {
@@ -259,7 +264,7 @@ final class VectorMath implements TileMath {
         for (int i = 0; i < count; i++) {
             decay[i] = -2 * Math.abs(scores[i] / cap);
         }
-        weigh(decay, 0, LANES, count / LANES, new float[LANES]);
+        exponentiate(decay, count);
         for (int i = 0; i < count; i += LANES) {
             FloatVector score = fromArray(SPECIES, scores, i);
             FloatVector e = fromArray(SPECIES, decay, i);

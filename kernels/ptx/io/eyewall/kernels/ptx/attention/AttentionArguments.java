@@ -22,7 +22,7 @@ public final class AttentionArguments {
     public static final TensorMap Q_MAP = TensorMap.declare(LAYOUT);
 
     /**
-     * Axes: channel, row in a piece, and two that add any {@linkplain TensorMap#offsetCoordinates offset}. A copy of {@code
+     * Axes: channel, row in a piece, and two that add any {@linkplain TensorMap#box offset}. A copy of {@code
      * n} keys starts at row {@code piece - n}, with the offset moved back to match, so the rest of its box is out of bounds
      * and arrives as zeros. That is how padding, which may hold NaN, stays out of the products.
      */
@@ -58,6 +58,23 @@ public final class AttentionArguments {
     public static final FloatField KEY_UNIT = LAYOUT.newFloat();
 
     public static final FloatField VALUE_UNIT = LAYOUT.newFloat();
+
+    // The fields of Dropout.
+    public static final IntField DROP_THRESHOLD = LAYOUT.newInt();
+    public static final IntField QUERY_SEED = LAYOUT.newInt();
+    public static final IntField KEY_SEED = LAYOUT.newInt();
+    public static final FloatField GAIN = LAYOUT.newFloat();
+
+    // For the backward pass, in which all four maps are as K's.
+    public static final TensorMap DOUT_MAP = TensorMap.declare(LAYOUT);
+    public static final RowsField DOUT = LAYOUT.newRows();
+    public static final RowsField DQ = LAYOUT.newRows();
+    public static final RowsField DK = LAYOUT.newRows();
+    public static final RowsField DV = LAYOUT.newRows();
+    public static final LongField DSINKS = LAYOUT.newLong();
+    public static final LongField STATISTICS = LAYOUT.newLong();
+    public static final IntField CHUNKS_PER_HEAD = LAYOUT.newInt();
+    public static final FloatField SCALE = LAYOUT.newFloat();
 
     public static final List<LookupField> LOOKUPS = Stream.generate(AttentionArguments::newLookup)
             .limit(ScoreSteps.MAX_TABLES)

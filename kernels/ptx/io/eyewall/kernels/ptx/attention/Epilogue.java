@@ -40,25 +40,15 @@ public final class Epilogue {
 
     /** The accumulator holds the channels from {@code firstChannel}: all of them, or one of equal slices. */
     public void store(I32 firstChannel) {
-        if (variant.packsOut()) {
-            store(firstChannel, (row, target) -> storePacked(row, target.plus(firstChannel, Short.BYTES)));
-        } else {
-            storeElements(firstChannel);
-        }
-    }
-
-    /** For any out and any slice. */
-    public void storeElements(I32 firstChannel) {
-        store(firstChannel, (row, target) -> {
-            I32 channel = firstChannel.plus(Accumulator.firstColumn(ptx));
-            I64 first = target.plus(channel, variant.dtype().bytes());
-            for (int i = 0; i < out.perRow(); i++) {
-                int column = Accumulator.column(i);
-                Pred live = queries.get(row).live().and(channel.lessThan(variant.valueDim() - column));
-                first.store(
-                        live, variant.dtype(), (long) column * variant.dtype().bytes(), out.get(row, i));
-            }
-        });
+        RowWriter writer = new RowWriter(
+                ptx,
+                variant.dtype(),
+                variant.valueDim(),
+                variant.packsOut() && (out.columns() >= variant.valueDim() || variant.valueDim() % out.columns() == 0));
+        store(
+                firstChannel,
+                (row, target) -> writer.write(
+                        out, row, firstChannel, target, queries.get(row).live()));
     }
 
     private void addSinks() {
@@ -113,24 +103,5 @@ public final class Epilogue {
                                 totals.get(row).lse());
                     }
                 });
-    }
-
-    /** Neighbouring lanes swap half of what they hold, so that each writes 8 bytes and a row fills whole sectors. */
-    private void storePacked(int row, I64 target) {
-        Pred even = ptx.lane().and(1).is(0);
-        I64 first =
-                target.plus(ptx.lane().and(1).times(8).plus(ptx.lane().and(2).times(2)), 2);
-        for (int column = 0; column < Math.min(variant.valueDim(), out.columns()); column += 16) {
-            int i = column / 4;
-            I32 near = out.get(row, i).packWith(out.get(row, i + 1), variant.dtype());
-            I32 far = out.get(row, i + 2).packWith(out.get(row, i + 3), variant.dtype());
-            I32 received = even.select(far, near).exchange(1);
-            Pred live = queries.get(row).live();
-            (column + 16 <= variant.valueDim() ? live : live.and(even))
-                    .guard(
-                            "st.global.v2.b32",
-                            first.at(2L * column),
-                            Ptx.vector(even.select(near, received), even.select(received, far)));
-        }
     }
 }

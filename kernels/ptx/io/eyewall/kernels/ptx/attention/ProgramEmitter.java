@@ -1,7 +1,6 @@
 package io.eyewall.kernels.ptx.attention;
 
 import io.eyewall.DType;
-import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.internal.score.Op;
 import io.eyewall.internal.score.Program;
 import io.eyewall.internal.score.Program.Instruction;
@@ -12,7 +11,6 @@ import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Register;
-import io.eyewall.kernels.ptx.tile.Accumulator;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.EnumSet;
@@ -20,29 +18,27 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Writes a score function or mask for a thread's scores of one block. What rows or keys share is computed once. */
+/** Writes a score function or mask for a thread's scores of one block. What queries or keys share is computed once. */
 final class ProgramEmitter {
     private final Ptx ptx;
     private final Program program;
-    private final Item item;
-    private final List<Item.Query> queries;
-    private final I32 firstKey;
-    private final BitSet variesByRow = new BitSet();
+    private final List<DType> tables;
+    private final Cells cells;
+    private final BitSet variesByQuery = new BitSet();
     private final BitSet variesByKey = new BitSet();
     private final Map<List<Integer>, Register> emitted = new HashMap<>();
 
-    ProgramEmitter(Program program, Item item, List<Item.Query> queries, I32 firstKey) {
-        this.ptx = item.ptx();
+    ProgramEmitter(Ptx ptx, Program program, List<DType> tables, Cells cells) {
+        this.ptx = ptx;
         this.program = program;
-        this.item = item;
-        this.queries = queries;
-        this.firstKey = firstKey;
+        this.tables = tables;
+        this.cells = cells;
         for (int pc = 0; pc < program.size(); pc++) {
             Instruction step = program.get(pc);
-            variesByRow.set(
+            variesByQuery.set(
                     pc,
                     EnumSet.of(Op.SCORE, Op.HEAD, Op.POSITION, Op.ROW).contains(step.op())
-                            || step.operands().stream().anyMatch(variesByRow::get));
+                            || step.operands().stream().anyMatch(variesByQuery::get));
             variesByKey.set(
                     pc,
                     EnumSet.of(Op.SCORE, Op.KEY).contains(step.op())
@@ -53,18 +49,18 @@ final class ProgramEmitter {
     /** The result for the thread's {@code index}th score of its {@code row}th row. */
     Register at(int row, int index, F32 score) {
         List<Register> values = new ArrayList<>();
+        int query = cells.queryOf(row, index);
+        int ownKey = cells.keyOf(row, index);
         for (int pc = 0; pc < program.size(); pc++) {
             Instruction step = program.get(pc);
-            List<Integer> key = List.of(pc, variesByRow.get(pc) ? row : 0, variesByKey.get(pc) ? index : 0);
+            List<Integer> key = List.of(pc, variesByQuery.get(pc) ? query : 0, variesByKey.get(pc) ? ownKey : 0);
             values.add(emitted.computeIfAbsent(key, _ -> switch (step.op()) {
                 case SCORE -> score;
-                case BATCH -> item.get(WorkTable.SEQUENCE);
-                case HEAD -> queries.get(row).head();
-                case POSITION ->
-                    item.get(WorkTable.POSITION).plus(queries.get(row).token());
-                case ROW ->
-                    item.get(WorkTable.FIRST_QUERY).plus(queries.get(row).token());
-                case KEY -> item.position(firstKey.plus(Accumulator.column(index)));
+                case BATCH -> cells.sequence();
+                case HEAD -> cells.head(query);
+                case POSITION -> cells.position(query);
+                case ROW -> cells.row(query);
+                case KEY -> cells.key(ownKey);
                 case CONSTANT ->
                     step.type() == Type.INT
                             ? ptx.constant(step.constant())
@@ -142,7 +138,7 @@ final class ProgramEmitter {
                     .max(0);
             address = address.plus(index, field.strides().get(axis).get(ptx));
         }
-        DType dtype = item.variant().tables().get(table);
+        DType dtype = tables.get(table);
         return switch (dtype) {
             case I32 -> address.loadInt(0);
             case BOOL -> ptx.i32("ld.global.nc.u8", address.at(0)).is(0).not();

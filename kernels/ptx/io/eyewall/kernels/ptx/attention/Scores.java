@@ -5,29 +5,25 @@ import static io.eyewall.internal.plan.WorkTable.KEY_END;
 import static io.eyewall.internal.plan.WorkTable.LOWEST;
 import static io.eyewall.internal.plan.WorkTable.POSITION;
 import static io.eyewall.internal.plan.WorkTable.TOKENS;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.CAP_INPUT;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.SLOPES;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.UNIT;
 
-import io.eyewall.DType;
-import io.eyewall.internal.score.Program;
+import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
-import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.UnaryOperator;
 
-/**
- * Turns a work item's products into scores: softcap, ALiBi, the score function, the mask and the window. Unless the
- * variant scales first, scores stay divided by {@code UNIT}, and the softmax multiplies them as it exponentiates.
- */
+/** Turns a forward work item's products into scores: the {@link ScoreChain}, and then the window. */
 public final class Scores {
     private final Ptx ptx;
     private final Item item;
     private final Variant variant;
+    private final ScoreChain chain;
 
     /** Blocks that start from {@code cleanFrom} to {@code cleanTo} lie inside the window of every row. */
     private final I32 cleanFrom;
@@ -43,6 +39,7 @@ public final class Scores {
         this.ptx = item.ptx();
         this.item = item;
         this.variant = item.variant();
+        this.chain = new ScoreChain(ptx, variant);
         cleanFrom = item.get(LOWEST).plus(item.get(TOKENS)).plus(-1).uniform();
         cleanTo = item.get(HIGHEST)
                 .min(item.get(KEY_END).plus(-1))
@@ -50,11 +47,7 @@ public final class Scores {
                 .uniform();
         queries = tileRows.stream().map(item::query).toList();
         for (int row = 0; variant.alibi() && row < queries.size(); row++) {
-            F32 slope = SLOPES.get(ptx)
-                    .plus(queries.get(row).head(), Float.BYTES)
-                    .load(DType.F32, 0)
-                    .negate();
-            slopes.add(variant.scalesFirst() ? slope : slope.over(UNIT.get(ptx)));
+            slopes.add(chain.slope(queries.get(row).head()));
         }
     }
 
@@ -63,56 +56,30 @@ public final class Scores {
         return variant.scalesFirst() ? ptx.constant(1f) : UNIT.get(ptx);
     }
 
+    /** Takes a block's products all the way to weights. Dropout comes after the softmax has summed them. */
+    public Accumulator weigh(Accumulator products, Item.Block block, OnlineSoftmax softmax) {
+        softmax.absorb(of(products, block));
+        if (variant.dropout()) {
+            DropoutMask mask = new DropoutMask(ptx, new Places(block.firstKey().plus(Accumulator.firstColumn(ptx))));
+            products.update((row, i, x) -> x.times(mask.factor(row, i)));
+        }
+        return products;
+    }
+
     public Accumulator of(Accumulator products, Item.Block block) {
         I32 firstKey = block.firstKey().plus(Accumulator.firstColumn(ptx));
-        if (variant.softcap()) {
-            F32 factor = CAP_INPUT.get(ptx);
-            products.update((_, _, x) ->
-                    variant.dtype() == DType.F32 && !variant.coding().isFp8Attention()
-                            ? x.times(factor).tanh()
-                            : x.times(factor).roughTanh());
-        }
-        if (variant.scalesFirst()) {
-            products.update((_, _, x) -> x.times(UNIT.get(ptx)));
-        }
-        if (variant.alibi() && variant.sparse()) {
-            products.update((row, i, x) -> item.get(POSITION)
-                    .minus(item.position(firstKey.plus(Accumulator.column(i))))
-                    .toFloat()
-                    .abs()
-                    .fma(slopes.get(row), x));
-        } else if (variant.alibi()) {
-            List<F32> distances = queries.stream()
-                    .map(query -> item.get(POSITION)
-                            .plus(query.token())
-                            .minus(firstKey)
-                            .toFloat())
-                    .toList();
-            products.update((row, i, x) -> distances
-                    .get(row)
-                    .plus((float) -Accumulator.column(i))
-                    .abs()
-                    .fma(slopes.get(row), x));
-        }
-        if (variant.score() != null) {
-            ProgramEmitter score = new ProgramEmitter(variant.score(), item, queries, firstKey);
-            products.update((row, i, x) -> (F32) score.at(row, i, x));
-        }
-        Program mask = variant.mask();
-        if (mask != null) {
-            ptx.branch(block.partial(), () -> {
-                ProgramEmitter keeps = new ProgramEmitter(mask, item, queries, firstKey);
-                products.update((row, i, x) -> hide(((Pred) keeps.at(row, i, x)).not(), x));
-            });
-        }
+        Cells cells = new Places(firstKey);
+        chain.squeeze(products);
+        chain.scaleAndShift(products, cells);
+        chain.finish(products, cells, block.partial());
         ptx.branch(cleanTo.lessThan(block.firstKey()), () -> {
             List<I32> lasts =
                     edges(HIGHEST, firstKey, edge -> edge.min(item.get(KEY_END).plus(-1)));
-            products.update((row, i, x) -> hide(lasts.get(row).lessThan(Accumulator.column(i)), x));
+            products.update((row, i, x) -> ScoreChain.hide(lasts.get(row).lessThan(Accumulator.column(i)), x));
         });
         ptx.branch(block.firstKey().lessThan(cleanFrom), () -> {
             List<I32> firsts = edges(LOWEST, firstKey, UnaryOperator.identity());
-            products.update((row, i, x) -> hide(firsts.get(row).greaterThan(Accumulator.column(i)), x));
+            products.update((row, i, x) -> ScoreChain.hide(firsts.get(row).greaterThan(Accumulator.column(i)), x));
         });
         return products;
     }
@@ -124,7 +91,57 @@ public final class Scores {
                 .toList();
     }
 
-    private static F32 hide(Pred hidden, F32 score) {
-        return hidden.select(Float.NEGATIVE_INFINITY, score);
+    private final class Places implements Cells {
+        private final I32 firstKey;
+        private final Map<Integer, F32> distances = new HashMap<>();
+
+        Places(I32 firstKey) {
+            this.firstKey = firstKey;
+        }
+
+        @Override
+        public boolean keysAreRows() {
+            return false;
+        }
+
+        @Override
+        public I32 sequence() {
+            return item.get(WorkTable.SEQUENCE);
+        }
+
+        @Override
+        public I32 head(int query) {
+            return queries.get(query).head();
+        }
+
+        @Override
+        public I32 row(int query) {
+            return item.get(WorkTable.FIRST_QUERY).plus(queries.get(query).token());
+        }
+
+        @Override
+        public I32 position(int query) {
+            return item.get(POSITION).plus(queries.get(query).token());
+        }
+
+        @Override
+        public I32 key(int key) {
+            return item.position(firstKey.plus(Accumulator.column(key)));
+        }
+
+        @Override
+        public F32 distance(int row, int index) {
+            return variant.sparse()
+                    ? position(row).minus(key(index)).toFloat()
+                    : distances
+                            .computeIfAbsent(
+                                    row, _ -> position(row).minus(firstKey).toFloat())
+                            .plus((float) -Accumulator.column(index));
+        }
+
+        @Override
+        public F32 slope(int query) {
+            return slopes.get(query);
+        }
     }
 }

@@ -15,6 +15,10 @@ public final class F32 extends Register {
         ptx.op("mov.f32", this, value);
     }
 
+    public F32 copy() {
+        return ptx.f32("mov.f32", this);
+    }
+
     public F32 plus(F32 other) {
         return ptx.f32("add.rn.f32", this, other);
     }

@@ -65,6 +65,13 @@ public final class Ptx {
         return new F32(this, register("f32"));
     }
 
+    /** Two neighbouring floats. {@code load} is the instruction up to its vector size. */
+    public List<F32> loadPair(String load, String address) {
+        List<F32> pair = List.of(newF32(), newF32());
+        op(load + ".v2.f32", vector(pair), address);
+        return pair;
+    }
+
     public I32 constant(int value) {
         return i32("mov.b32", value);
     }

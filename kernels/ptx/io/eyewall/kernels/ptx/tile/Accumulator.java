@@ -40,6 +40,12 @@ public final class Accumulator {
         return ptx.lane().and(3).times(2);
     }
 
+    /** The two rows that a thread holds, in a tile whose {@code warp}th 16 rows are its warp's. */
+    public static List<I32> ownRows(Ptx ptx, I32 warp) {
+        I32 first = warp.times(16).plus(firstRow(ptx));
+        return List.of(first, first.plus(8));
+    }
+
     /** The column of a thread's {@code index}th element, from its first. */
     public static int column(int index) {
         return index / 2 * 8 + index % 2;
@@ -86,7 +92,7 @@ public final class Accumulator {
     }
 
     /** The registers of 16 rows by {@code count} groups of 8 columns, as a matrix instruction lists them. */
-    String fragment(int rowTile, int firstGroup, int count) {
+    public String fragment(int rowTile, int firstGroup, int count) {
         List<F32> registers = new ArrayList<>();
         for (int group = firstGroup; group < firstGroup + count; group++) {
             registers.addAll(row(2 * rowTile).subList(2 * group, 2 * group + 2));

@@ -92,9 +92,7 @@ public final class Carry {
     }
 
     private List<F32> factors() {
-        List<F32> both = List.of(ptx.newF32(), ptx.newF32());
-        ptx.op("ld.shared.v2.f32", Ptx.vector(both), factors.at(0));
-        return both;
+        return ptx.loadPair("ld.shared", factors.at(0));
     }
 
     private void setFactors(IntFunction<F32> ofRow) {

@@ -6,7 +6,8 @@ import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Stream;
+import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
 
 /** A TMA descriptor among a kernel's arguments. Its first axis is the channels, in boxes of one panel. */
 public record TensorMap(int offset) {
@@ -21,10 +22,20 @@ public record TensorMap(int offset) {
     public static final int FINE_STRIDE_BITS = 4;
     public static final int COARSE_STRIDE_BITS = 34;
 
-    public static List<I32> offsetCoordinates(Ptx ptx, I64 bytes) {
-        return Stream.of(FINE_STRIDE_BITS, COARSE_STRIDE_BITS)
-                .map(bits -> ptx.i64("shr.u64", bytes, bits).low().and((int) OFFSET_AXIS_SIZE - 1))
-                .toList();
+    /**
+     * The coordinates of a box of {@code rows} rows, of which the first {@code live} come from a tensor and the rest are zeros: see
+     * {@code AttentionArguments.K_MAP}. An empty box points its last row at the tensor's start, which is mapped.
+     */
+    public static List<I32> box(
+            Ptx ptx, Arguments.RowsField tensor, I32 outer, I32 firstRow, I32 head, I32 live, int rows) {
+        I32 skipped = ptx.constant(rows).minus(live);
+        UnaryOperator<I32> ifLive = index -> live.is(0).select(ptx.constant(0), index);
+        I32 row = live.is(0).select(ptx.constant(1), firstRow).minus(skipped);
+        I64 offset = ptx.i64("mul.wide.s32", row, tensor.rowStride().get(ptx).low())
+                .plus(ifLive.apply(outer), tensor.outerStride().get(ptx))
+                .plus(ifLive.apply(head), tensor.headStride().get(ptx));
+        IntFunction<I32> axis = bits -> ptx.i64("shr.u64", offset, bits).low().and((int) OFFSET_AXIS_SIZE - 1);
+        return List.of(skipped, axis.apply(FINE_STRIDE_BITS), axis.apply(COARSE_STRIDE_BITS));
     }
 
     public static TensorMap declare(Arguments arguments) {

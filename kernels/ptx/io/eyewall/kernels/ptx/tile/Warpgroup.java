@@ -45,8 +45,8 @@ public final class Warpgroup {
         this.index = index;
     }
 
-    /** Makes this thread's writes to shared memory visible to products, once a barrier has passed too. */
-    public void publishWrites() {
+    /** Makes this thread's writes to shared memory visible to products and the copy engine, once a barrier has passed too. */
+    public static void publishWrites(Ptx ptx) {
         ptx.op("fence.proxy.async.shared::cta");
     }
 
@@ -75,6 +75,11 @@ public final class Warpgroup {
 
     public Pending accumulate(Accumulator result, SharedTile a, SharedTile b) {
         return issue(result, true, a.steps(), ownRows(a), alongColumns(b));
+    }
+
+    /** {@code result = aᵀ b}, where a is one panel. */
+    public Pending multiplyFromTransposed(Accumulator result, SharedTile a, SharedTile b) {
+        return issue(result, false, a.rows() / 16, alongColumns(a), alongColumns(b));
     }
 
     /** One step's part of an operand. Only a 16-bit tile in shared memory says whether it is transposed. */

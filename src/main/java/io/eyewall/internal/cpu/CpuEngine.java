@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.eyewall.Device;
 import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
 import io.eyewall.internal.engine.Runner;
@@ -12,6 +13,8 @@ import io.eyewall.internal.memory.Elements;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.plan.GradientTiling;
 import io.eyewall.internal.plan.Kernel;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Schedule;
@@ -135,6 +138,18 @@ final class CpuEngine implements Engine {
             kernels[worker] = own;
         }
         return own;
+    }
+
+    @Override
+    public GradientTiling gradientTiling(Problem problem, boolean deterministic) {
+        Kernel prefill = tiling(problem).prefill();
+        Kernel kernel = new Kernel("vector backward", prefill.tile(), prefill.why());
+        return new GradientTiling(kernel, kernel, false, workers.count(), profile.cacheBytes());
+    }
+
+    @Override
+    public GradientRunner newGradientRunner(GradientSchedule schedule) {
+        return new CpuGradients(workers, schedule);
     }
 
     @Override

@@ -2,15 +2,19 @@ package io.eyewall.internal.cuda;
 
 import io.eyewall.Device;
 import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.plan.GradientTiling;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.Side;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.kernels.ptx.ConvertElements;
@@ -47,6 +51,10 @@ final class CudaEngine implements Engine {
 
     KernelChoice choose(Problem problem, Phase phase) {
         return KernelChoice.of(problem, phase, profile, context.gpu.target());
+    }
+
+    GradientChoice choose(Problem problem, Side side, boolean deterministic) {
+        return GradientChoice.of(problem, side, deterministic, profile, context.gpu.target());
     }
 
     @Override
@@ -92,6 +100,22 @@ final class CudaEngine implements Engine {
     @Override
     public Runner newRunner() {
         return new CudaRunner(this);
+    }
+
+    @Override
+    public GradientTiling gradientTiling(Problem problem, boolean deterministic) {
+        GradientChoice keys = choose(problem, Side.KEYS, deterministic);
+        return new GradientTiling(
+                choose(problem, Side.QUERIES, deterministic).describe(),
+                keys.describe(),
+                keys.variant().fused(),
+                context.gpu.processors(),
+                profile.cacheBytes());
+    }
+
+    @Override
+    public GradientRunner newGradientRunner(GradientSchedule schedule) {
+        return new CudaGradients(this, schedule);
     }
 
     @Override

@@ -1,37 +1,21 @@
 package io.eyewall.internal.cuda;
 
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.CAP_INPUT;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.K;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.KEY_UNIT;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.LOOKUPS;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.LSE;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.OUT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.PACK;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.Q;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.QUERY_HEADS;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.SECTION;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.SINKS;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.SLOPES;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.TABLE;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.UNIT;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.V;
-import static io.eyewall.kernels.ptx.attention.AttentionArguments.VALUE_UNIT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.WORKSPACE;
 import static java.util.Objects.requireNonNull;
 
 import io.eyewall.internal.cuda.Modules.Compiled;
 import io.eyewall.internal.engine.Runner;
-import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Problem;
-import io.eyewall.internal.problem.Scoring;
 import io.eyewall.kernels.ptx.ListKeys;
 import io.eyewall.kernels.ptx.SplitMerge;
-import io.eyewall.kernels.ptx.attention.AttentionArguments;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.lang.foreign.MemorySegment;
@@ -140,36 +124,9 @@ final class CudaRunner implements Runner {
     }
 
     private void setArguments(MemorySegment arguments, Schedule schedule, Operands operands) {
-        Q.set(arguments, operands.q());
-        K.set(arguments, operands.k());
-        V.set(arguments, operands.v());
-        OUT.set(arguments, operands.out());
-        LSE.set(arguments, operands.lse());
+        RunArguments.set(arguments, schedule.problem(), operands);
         TABLE.set(arguments, engine.context.visit().map(Context.Visit::table).orElse(table.address()));
         WORKSPACE.set(arguments, workspace.address());
-        SLOPES.set(arguments, address(operands.slopes()));
-        SINKS.set(arguments, address(operands.sinks()));
-        KEY_UNIT.set(arguments, operands.k().unit());
-        VALUE_UNIT.set(arguments, operands.v().unit());
         PACK.set(arguments, schedule.pack());
-        QUERY_HEADS.set(arguments, schedule.problem().heads().query());
-        Scoring scoring = schedule.problem().scoring();
-        CAP_INPUT.set(arguments, scoring.softcap() > 0 ? scoring.scale() / scoring.softcap() : 0);
-        UNIT.set(arguments, scoring.softcap() > 0 ? scoring.softcap() : scoring.scale());
-        for (int i = 0; i < scoring.steps().tables().size(); i++) {
-            View view = scoring.steps().tables().get(i);
-            AttentionArguments.LookupField field = LOOKUPS.get(i);
-            field.address().set(arguments, address(view));
-            for (int axis = 0; axis < view.rank(); axis++) {
-                field.strides()
-                        .get(axis)
-                        .set(arguments, view.stride(axis) * view.dtype().bytes());
-                field.lasts().get(axis).set(arguments, (int) view.size(axis) - 1);
-            }
-        }
-    }
-
-    private static long address(@Nullable View view) {
-        return view == null ? 0 : view.address();
     }
 }

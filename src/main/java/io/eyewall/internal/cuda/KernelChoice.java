@@ -33,7 +33,11 @@ public record KernelChoice(Family family, Variant variant, String why) {
         WGMMA,
         LATENT,
         MMA,
-        GENERAL
+        GENERAL;
+
+        String label() {
+            return name().toLowerCase(Locale.ROOT);
+        }
     }
 
     public static KernelChoice of(Problem problem, Phase phase, Profile profile, Target target) {
@@ -75,7 +79,10 @@ public record KernelChoice(Family family, Variant variant, String why) {
         if (phase == Phase.DECODE) {
             return from(problem, profile, Family.MMA, "cuda.mma.decode", size, "few query rows");
         }
-        String programs = problem.scoring().steps().isEmpty() ? "" : ".programs";
+        String programs = problem.scoring().steps().isEmpty()
+                        && !problem.scoring().dropout().isOn()
+                ? ""
+                : ".programs";
         if (profile.find("cuda.wgmma", size).isEmpty()) {
             return from(problem, profile, Family.MMA, "cuda.mma" + programs, size, byProfile);
         }
@@ -120,7 +127,7 @@ public record KernelChoice(Family family, Variant variant, String why) {
     }
 
     /** Why tensor cores cannot run it, or null. In FP8 attention they read only the plan's own copies. */
-    private static @Nullable String obstacle(Problem problem) {
+    static @Nullable String obstacle(Problem problem) {
         Heads heads = problem.heads();
         if (heads.widest() > WIDEST_ON_TENSOR_CORES && !heads.isLatent()) {
             return "the head is wider than 256";
@@ -139,6 +146,7 @@ public record KernelChoice(Family family, Variant variant, String why) {
         return scoring.visibility().left() == Visibility.OPEN
                 && scoring.visibility().right() == Visibility.OPEN
                 && scoring.steps().isEmpty()
+                && !scoring.dropout().isOn()
                 && !scoring.alibi()
                 && !problem.layout().isPaged();
     }
@@ -164,7 +172,7 @@ public record KernelChoice(Family family, Variant variant, String why) {
     }
 
     public Kernel describe() {
-        return new Kernel(family.name().toLowerCase(Locale.ROOT), variant.tile(), why, variant.nativeFp8());
+        return new Kernel(family.label(), variant.tile(), why, variant.nativeFp8());
     }
 
     public Source emit(Target target) {

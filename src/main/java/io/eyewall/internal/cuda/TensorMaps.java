@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.problem.GradientOperands;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.kernels.ptx.attention.AttentionArguments;
 import io.eyewall.kernels.ptx.attention.Variant;
@@ -42,6 +43,14 @@ final class TensorMaps {
             encodeKeys(arguments, AttentionArguments.K_MAP, operands.k(), variant.pieceKeys());
             encodeKeys(arguments, AttentionArguments.V_MAP, operands.v(), variant.pieceKeys());
         }
+    }
+
+    /** Each of the backward pass's tensors is copied as keys are, in boxes of so many tokens. */
+    void encode(MemorySegment arguments, GradientOperands operands, int queries, int keys) {
+        encodeKeys(arguments, AttentionArguments.Q_MAP, operands.forward().q(), queries);
+        encodeKeys(arguments, AttentionArguments.DOUT_MAP, operands.dout(), queries);
+        encodeKeys(arguments, AttentionArguments.K_MAP, operands.forward().k(), keys);
+        encodeKeys(arguments, AttentionArguments.V_MAP, operands.forward().v(), keys);
     }
 
     private void encodeKeys(MemorySegment arguments, TensorMap map, Rows keys, int piece) {

@@ -5,6 +5,8 @@ import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.plan.GradientTiling;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.Problem;
 import java.lang.foreign.MemorySegment;
@@ -37,6 +39,10 @@ public interface Engine extends AutoCloseable {
     Runner newRunner();
 
     Mover newMover();
+
+    GradientTiling gradientTiling(Problem problem, boolean deterministic);
+
+    GradientRunner newGradientRunner(GradientSchedule schedule);
 
     /** Joins two results over disjoint keys. */
     void merge(Partial a, Partial b, Partial into);

@@ -140,6 +140,10 @@ public record Rows(
                 && other.offset < end();
     }
 
+    public boolean startsWith(Rows other) {
+        return overlaps(other) && offset == other.offset;
+    }
+
     private long end() {
         return at(outer - 1, rows - 1, heads - 1) + rowBytes();
     }

@@ -109,36 +109,10 @@ final class Bands {
         }
         MaskBounds.Queries queries = new MaskBounds.Queries(
                 tile.sequence(),
-                range(tile.firstHead(), tile.heads()),
-                range(tile.position(), tile.tokens()),
-                range(tile.first(), tile.tokens()));
-        List<Integer> listed = new ArrayList<>();
-        bisect(mask, queries, window, 0, window.count(), listed);
-        return new KeyBlocks(window.begin(), window.end(), window.size(), List.copyOf(listed));
-    }
-
-    private static void bisect(
-            MaskBounds mask, MaskBounds.Queries queries, KeyBlocks window, int from, int to, List<Integer> listed) {
-        if (from == to) {
-            return;
-        }
-        int firstKey = window.firstKey(from);
-        Range kept = mask.over(queries, range(firstKey, Math.min(window.end(), window.firstKey(to)) - firstKey));
-        if (kept.isNever()) {
-            return;
-        }
-        if (kept.isAlways() || to - from == 1) {
-            for (int block = from; block < to; block++) {
-                listed.add(KeyBlocks.entry(window.firstKey(block), !kept.isAlways()));
-            }
-        } else {
-            int middle = (from + to) >>> 1;
-            bisect(mask, queries, window, from, middle, listed);
-            bisect(mask, queries, window, middle, to, listed);
-        }
-    }
-
-    private static Range range(int first, int count) {
-        return new Range(first, first + count - 1.0);
+                Range.counting(tile.firstHead(), tile.heads()),
+                Range.counting(tile.position(), tile.tokens()),
+                Range.counting(tile.first(), tile.tokens()));
+        MaskBounds bounds = mask;
+        return window.kept(keys -> bounds.over(queries, keys));
     }
 }

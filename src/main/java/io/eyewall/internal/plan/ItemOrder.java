@@ -8,64 +8,79 @@ import java.util.Deque;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 
 /**
  * The order in which free processors take work items. Longest first ends evenly, but reads every head's keys at once;
  * so items go in sections whose keys fit the cache, longest first inside each.
  */
 final class ItemOrder {
-    private static final Comparator<WorkItem> LONGEST_FIRST =
-            Comparator.comparingInt(item -> -item.keys().count());
-
     private ItemOrder() {}
 
-    /** The items that read one KV head of one sequence. */
-    private static final class Readers {
-        final List<WorkItem> items = new ArrayList<>();
+    /** An item's blocks. Items with the same {@code source} read the same memory, each up to {@code bytes} from its start. */
+    record Reading(long source, int blocks, long bytes) {}
+
+    /** The items of one source. */
+    private static final class Readers<T> {
+        final List<T> items = new ArrayList<>();
         int longest;
-        int keys;
+        long bytes;
         long blocks;
 
-        void add(WorkItem item) {
+        void add(T item, Reading reading) {
             items.add(item);
-            longest = Math.max(longest, item.keys().count());
-            keys = Math.max(keys, item.keys().end());
-            blocks += item.keys().count();
+            longest = Math.max(longest, reading.blocks);
+            bytes = Math.max(bytes, reading.bytes);
+            blocks += reading.blocks;
         }
     }
 
     static List<WorkItem> of(List<WorkItem> items, Phase phase, Heads heads, Tiling tiling) {
-        if (phase == Phase.DECODE) {
-            return items.stream().sorted(LONGEST_FIRST).toList(); // each key is read once, so the cache is no help
+        if (phase == Phase.DECODE) { // each key is read once, so the cache is no help
+            return items.stream()
+                    .sorted(Comparator.comparingInt(item -> -item.keys().count()))
+                    .toList();
         }
-        Map<Long, Readers> byHead = new LinkedHashMap<>();
-        for (WorkItem item : items) {
-            long head = (long) item.queries().sequence() * heads.kv()
-                    + item.queries().kvHead();
-            byHead.computeIfAbsent(head, _ -> new Readers()).add(item);
+        return inSections(
+                items,
+                item -> new Reading(
+                        (long) item.queries().sequence() * heads.kv()
+                                + item.queries().kvHead(),
+                        item.keys().count(),
+                        (long) item.keys().end() * heads.bytesPerKey()),
+                tiling.slots(phase),
+                tiling.cacheBytes());
+    }
+
+    static <T> List<T> inSections(List<T> items, Function<T, Reading> reads, int slots, long cacheBytes) {
+        Map<Long, Readers<T>> bySource = new LinkedHashMap<>();
+        for (T item : items) {
+            Reading reading = reads.apply(item);
+            bySource.computeIfAbsent(reading.source, _ -> new Readers<>()).add(item, reading);
         }
-        List<Readers> shortestFirst = new ArrayList<>(byHead.values());
+        List<Readers<T>> shortestFirst = new ArrayList<>(bySource.values());
         shortestFirst.sort(Comparator.comparingInt(readers -> readers.longest));
+
         // Built from the end, so that the last section has enough work to hide its longest item.
-        Deque<List<WorkItem>> sections = new ArrayDeque<>();
-        List<WorkItem> section = new ArrayList<>();
+        Deque<List<T>> sections = new ArrayDeque<>();
+        List<T> section = new ArrayList<>();
         long bytes = 0;
         long blocks = 0;
-        for (Readers readers : shortestFirst) {
-            long more = (long) readers.keys * heads.bytesPerKey();
-            boolean endsEvenly = !sections.isEmpty() || blocks >= (long) tiling.slots(phase) * readers.longest;
-            if (bytes + more > tiling.cacheBytes() && endsEvenly) {
+        for (Readers<T> readers : shortestFirst) {
+            boolean endsEvenly = !sections.isEmpty() || blocks >= (long) slots * readers.longest;
+            if (bytes + readers.bytes > cacheBytes && endsEvenly) {
                 sections.addFirst(section);
                 section = new ArrayList<>();
                 bytes = 0;
             }
             section.addAll(readers.items);
-            bytes += more;
+            bytes += readers.bytes;
             blocks += readers.blocks;
         }
         sections.addFirst(section);
+        Comparator<T> longestFirst = Comparator.comparingInt(item -> -reads.apply(item).blocks);
         return sections.stream()
-                .flatMap(each -> each.stream().sorted(LONGEST_FIRST))
+                .flatMap(each -> each.stream().sorted(longestFirst))
                 .toList();
     }
 }

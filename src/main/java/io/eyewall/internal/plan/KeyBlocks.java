@@ -1,6 +1,9 @@
 package io.eyewall.internal.plan;
 
+import io.eyewall.internal.score.Range;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,5 +43,31 @@ public record KeyBlocks(
         return listed == null
                 ? new KeyBlocks(begin + from * size, Math.min(end, begin + to * size), size, null)
                 : new KeyBlocks(begin, end, size, listed.subList(from, to));
+    }
+
+    /** Only the blocks that a mask does not empty. {@code keeps} bounds its verdict over a range of keys. */
+    KeyBlocks kept(UnaryOperator<Range> keeps) {
+        List<Integer> entries = new ArrayList<>();
+        bisect(keeps, 0, count(), entries);
+        return new KeyBlocks(begin, end, size, List.copyOf(entries));
+    }
+
+    private void bisect(UnaryOperator<Range> keeps, int from, int to, List<Integer> entries) {
+        if (from == to) {
+            return;
+        }
+        Range kept = keeps.apply(Range.counting(firstKey(from), Math.min(end, firstKey(to)) - firstKey(from)));
+        if (kept.isNever()) {
+            return;
+        }
+        if (kept.isAlways() || to - from == 1) {
+            for (int block = from; block < to; block++) {
+                entries.add(entry(firstKey(block), !kept.isAlways()));
+            }
+        } else {
+            int middle = (from + to) >>> 1;
+            bisect(keeps, from, middle, entries);
+            bisect(keeps, middle, to, entries);
+        }
     }
 }

@@ -8,8 +8,18 @@ import io.eyewall.internal.score.ScoreSteps;
  * @param softcap 0 for none
  */
 public record Scoring(
-        float scale, float softcap, boolean alibi, boolean sinks, Visibility visibility, ScoreSteps steps) {
+        float scale,
+        float softcap,
+        boolean alibi,
+        boolean sinks,
+        Visibility visibility,
+        ScoreSteps steps,
+        Dropout dropout) {
+    public Scoring(float scale, float softcap, boolean alibi, boolean sinks, Visibility visibility, ScoreSteps steps) {
+        this(scale, softcap, alibi, sinks, visibility, steps, Dropout.NONE);
+    }
+
     public Scoring scaledBy(float factor) {
-        return new Scoring(scale * factor, softcap, alibi, sinks, visibility, steps);
+        return new Scoring(scale * factor, softcap, alibi, sinks, visibility, steps, dropout);
     }
 }

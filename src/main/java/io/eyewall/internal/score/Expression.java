@@ -17,7 +17,7 @@ public final class Expression {
     final int constant;
     final @Nullable View table;
 
-    private Expression(Op op, Type type, List<Expression> operands, int constant, @Nullable View table) {
+    Expression(Op op, Type type, List<Expression> operands, int constant, @Nullable View table) {
         this.op = op;
         this.type = type;
         this.operands = operands;

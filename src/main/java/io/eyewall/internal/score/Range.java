@@ -21,4 +21,8 @@ public record Range(double low, double high) {
     Range union(Range other) {
         return new Range(Math.min(low, other.low), Math.max(high, other.high));
     }
+
+    public static Range counting(int first, int count) {
+        return new Range(first, first + count - 1.0);
+    }
 }

@@ -1,12 +1,16 @@
 package io.eyewall.tools.bench;
 
+import io.eyewall.BackwardPlan;
 import io.eyewall.Device;
+import io.eyewall.Gradients;
 import io.eyewall.Plan;
 import io.eyewall.Result;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.tools.cases.Accuracy;
 import io.eyewall.tools.cases.Case;
+import io.eyewall.tools.cases.GradientAccuracy;
 import io.eyewall.tools.cases.LoadedCase;
+import io.eyewall.tools.cases.Verdict;
 import java.lang.foreign.Arena;
 import java.util.List;
 import java.util.OptionalDouble;
@@ -29,7 +33,7 @@ public record Measurement(
         OptionalDouble quantiseMillis,
         OptionalDouble flops,
         double cachedBytes,
-        Accuracy accuracy) {
+        Verdict accuracy) {
 
     /** As in Triton's {@code do_bench}. */
     private static final double WARM_UP_MILLIS = 25;
@@ -46,38 +50,84 @@ public record Measurement(
         try (Arena arena = Arena.ofShared()) {
             Case source = spec.maker().make(arena, 1);
             try (LoadedCase loaded = new LoadedCase(device, source)) {
-                long start = System.nanoTime();
-                try (Plan plan = loaded.plan()) {
-                    double planMillis = (double) (System.nanoTime() - start) / 1e6;
-                    try (Result result = plan.run(loaded.q(), loaded.k(), loaded.v())) {
-                        boolean quantises = source.options().coding() != Coding.NONE;
-                        List<Device.Timing> timings = time(
-                                device,
-                                quantises
-                                        ? () -> plan.runQuantised(result.out(), result.lse())
-                                        : () -> plan.run(
-                                                loaded.q(), loaded.k(), loaded.v(), result.out(), result.lse()));
-                        OptionalDouble quantiseMillis = quantises
-                                ? OptionalDouble.of(median(
-                                        time(device, () -> plan.quantise(loaded.q(), loaded.k(), loaded.v())).stream()
-                                                .mapToDouble(Device.Timing::deviceMillis)))
-                                : OptionalDouble.empty();
-                        Work work = Work.of(source, result.out());
-                        return new Measurement(
-                                spec.text(),
-                                device.name(),
-                                plan.toString(),
-                                median(timings.stream().mapToDouble(Device.Timing::deviceMillis)),
-                                median(timings.stream().mapToDouble(Device.Timing::wallMillis)),
-                                planMillis,
-                                quantiseMillis,
-                                work.flops(),
-                                work.cachedBytes(),
-                                Accuracy.of(source, result, 3, 3));
-                    }
-                }
+                return source.has("dout")
+                        ? backward(device, spec, source, loaded)
+                        : forward(device, spec, source, loaded);
             }
         }
+    }
+
+    private static Measurement forward(Device device, Spec spec, Case source, LoadedCase loaded) {
+        long start = System.nanoTime();
+        try (Plan plan = loaded.plan()) {
+            double planMillis = (double) (System.nanoTime() - start) / 1e6;
+            try (Result result = plan.run(loaded.q(), loaded.k(), loaded.v())) {
+                boolean quantises = source.options().coding() != Coding.NONE;
+                List<Device.Timing> timings = time(
+                        device,
+                        quantises
+                                ? () -> plan.runQuantised(result.out(), result.lse())
+                                : () -> plan.run(loaded.q(), loaded.k(), loaded.v(), result.out(), result.lse()));
+                OptionalDouble quantiseMillis = quantises
+                        ? OptionalDouble.of(median(
+                                time(device, () -> plan.quantise(loaded.q(), loaded.k(), loaded.v())).stream()
+                                        .mapToDouble(Device.Timing::deviceMillis)))
+                        : OptionalDouble.empty();
+                return of(
+                        spec,
+                        device,
+                        plan.toString(),
+                        timings,
+                        planMillis,
+                        quantiseMillis,
+                        Work.of(source, result.out()),
+                        Accuracy.of(source, result, 3, 3));
+            }
+        }
+    }
+
+    private static Measurement backward(Device device, Spec spec, Case source, LoadedCase loaded) {
+        long start = System.nanoTime();
+        try (BackwardPlan plan = loaded.planBackward()) {
+            double planMillis = (double) (System.nanoTime() - start) / 1e6;
+            try (Result result = loaded.forward();
+                    Gradients gradients = plan.run(loaded.q(), loaded.k(), loaded.v(), result, loaded.dout())) {
+                List<Device.Timing> timings = time(
+                        device, () -> plan.run(loaded.q(), loaded.k(), loaded.v(), result, loaded.dout(), gradients));
+                Accuracy forward = Accuracy.of(source, result, 3, 3);
+                return of(
+                        spec,
+                        device,
+                        plan.toString(),
+                        timings,
+                        planMillis,
+                        OptionalDouble.empty(),
+                        Work.of(source, result.out()),
+                        forward.holds() ? GradientAccuracy.sampled(source, result, gradients) : forward);
+            }
+        }
+    }
+
+    private static Measurement of(
+            Spec spec,
+            Device device,
+            String plan,
+            List<Device.Timing> timings,
+            double planMillis,
+            OptionalDouble quantiseMillis,
+            Work work,
+            Verdict accuracy) {
+        return new Measurement(
+                spec.text(),
+                device.name(),
+                plan,
+                median(timings.stream().mapToDouble(Device.Timing::deviceMillis)),
+                median(timings.stream().mapToDouble(Device.Timing::wallMillis)),
+                planMillis,
+                quantiseMillis,
+                work.flops(),
+                work.cachedBytes(),
+                accuracy);
     }
 
     public OptionalDouble teraflops() {

@@ -27,10 +27,10 @@ public record Spec(String text, CaseMaker maker) {
     public static Spec parse(String text) {
         String[] kindAndRest = text.strip().split(":", 2);
         String kind = kindAndRest[0];
-        require(!kind.equals("backward"), "the kind %s is not supported: no engine has it", kind);
+
         require(
-                Set.of("prefill", "decode", "mla").contains(kind),
-                "the kind must be prefill, decode or mla, not '%s'",
+                Set.of("prefill", "backward", "decode", "mla").contains(kind),
+                "the kind must be prefill, backward, decode or mla, not '%s'",
                 kind);
         CaseOptions fields = fields(kindAndRest.length == 1 ? "" : kindAndRest[1]);
         boolean latent = kind.equals("mla");
@@ -57,6 +57,9 @@ public record Spec(String text, CaseMaker maker) {
                         : (long) batch * Math.max(keys, longest));
         if (latent) {
             maker.latent(heads);
+        }
+        if (kind.equals("backward")) {
+            maker.backward();
         }
         if (fields.flag("records")) {
             require(latent, "records are for the kind mla");

@@ -39,7 +39,9 @@ record Work(OptionalDouble flops, double cachedBytes) {
         int valueDim = (int) out.shape()[out.shape().length - 1];
         boolean masked = source.custom() != null && source.custom().masks();
         return new Work(
-                masked ? OptionalDouble.empty() : OptionalDouble.of(2 * pairs * layout.heads() * (dim + valueDim)),
+                masked
+                        ? OptionalDouble.empty()
+                        : OptionalDouble.of((source.has("dout") ? 5 : 2) * pairs * layout.heads() * (dim + valueDim)),
                 (double) seen.cardinality()
                         * layout.kvHeads()
                         * new Heads(

@@ -17,7 +17,8 @@ import java.util.stream.IntStream;
  *
  * @param loss the RMS error against the inputs as given, quantising included, over the RMS of that result
  */
-public record Accuracy(double error, double allowed, double lseError, double lseAllowed, double loss) {
+public record Accuracy(double error, double allowed, double lseError, double lseAllowed, double loss)
+        implements Verdict {
     private static final double F32_TOLERANCE = 1e-5;
 
     /** The most that rounding to E4M3 changes a weight, and that FP8 tensor cores change a score, relative to each. */
@@ -25,6 +26,7 @@ public record Accuracy(double error, double allowed, double lseError, double lse
 
     private static final double FP8_SCORE = 0x1p-9;
 
+    @Override
     public boolean holds() {
         return error <= allowed && lseError <= lseAllowed;
     }
@@ -87,35 +89,25 @@ public record Accuracy(double error, double allowed, double lseError, double lse
                 }
             }
         }
-        double rounding = dtype == DType.F32 ? F32_TOLERANCE : dtype == DType.F16 ? 0x1p-11 : 0x1p-8;
+
         return new Accuracy(
                 outs.got,
-                2 * outs.plain + rounding * outs.largest,
+                2 * outs.plain + rounding(dtype) * outs.largest,
                 logs.got,
                 2 * logs.plain + (fp8 ? FP8_SCORE : F32_TOLERANCE) * Math.max(1, logs.largest),
                 squaredError == 0 ? 0 : Math.sqrt(squaredError / squaredResult));
     }
 
-    private static int[] spread(int count, int most) {
+    /** Relative to the largest value. */
+    static double rounding(DType dtype) {
+        return dtype == DType.F32 ? F32_TOLERANCE : dtype == DType.F16 ? 0x1p-11 : 0x1p-8;
+    }
+
+    static int[] spread(int count, int most) {
         return count <= most
                 ? IntStream.range(0, count).toArray()
                 : IntStream.range(0, most)
                         .map(i -> (int) ((count - 1L) * i / (most - 1)))
                         .toArray();
-    }
-
-    /** A NaN sticks, and fails the rule. */
-    private static final class Errors {
-        double got;
-        double plain;
-        double largest;
-
-        void add(double exact, double plainValue, double gotValue, double slack) {
-            got = Math.max(got, gotValue == exact ? 0 : Math.abs(gotValue - exact) - slack);
-            if (Double.isFinite(exact) && Double.isFinite(plainValue)) {
-                plain = Math.max(plain, Math.abs(plainValue - exact));
-            }
-            largest = Math.max(largest, Double.isFinite(exact) ? Math.abs(exact) : 0);
-        }
     }
 }

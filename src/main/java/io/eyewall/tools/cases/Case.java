@@ -44,9 +44,11 @@ public record Case(
         return tensors.containsKey(name);
     }
 
-    /** Whether this tensor (q, k or v) is {@code [B, H, S, D]}. Ragged and paged tensors never are. */
+    /** Whether this tensor (q, k, v or dout) is {@code [B, H, S, D]}. Ragged and paged tensors never are. */
     public boolean headsFirst(String name) {
-        boolean dense = name.equals("q") ? !has("cu_seqlens_q") : !has("cu_seqlens_k") && !has("block_table");
+        boolean dense = name.equals("q") || name.equals("dout")
+                ? !has("cu_seqlens_q")
+                : !has("cu_seqlens_k") && !has("block_table");
         return options.headsFirst() && dense;
     }
 

@@ -65,6 +65,10 @@ public final class CaseLayout {
         return queryStarts == null ? OptionalInt.empty() : OptionalInt.of((int) queryStarts.get(b));
     }
 
+    public OptionalInt keyStart(int b) {
+        return keyStarts == null ? OptionalInt.empty() : OptionalInt.of((int) keyStarts.get(b));
+    }
+
     /** A query's entries in {@code indices}, which the case must have. */
     public int[] indices(int b, int query) {
         HostArray all = requireNonNull(indices);

@@ -46,6 +46,7 @@ public final class CaseMaker {
     private int topK;
     private boolean awkwardIndices;
     private boolean records;
+    private boolean backward;
     private @Nullable Custom custom;
 
     public enum Extra {
@@ -77,6 +78,12 @@ public final class CaseMaker {
         return heads(query, 1, Sizes.LATENT, Sizes.LATENT_VALUES)
                 .option("value-dim", Sizes.LATENT_VALUES)
                 .option("scale", (float) (Math.pow(1 + 0.1 * Math.log(40), 2) / Math.sqrt(192)));
+    }
+
+    /** Gives it a {@code dout}. */
+    public CaseMaker backward() {
+        backward = true;
+        return this;
     }
 
     /** Stores the latents as FlashMLA's FP8 records. */
@@ -176,6 +183,10 @@ public final class CaseMaker {
             tensors.put("k", asRecords(made.get("k"), arena));
         }
         addExtras(tensors, arena, random);
+        if (backward) {
+            tensors.put(
+                    "dout", normal(arena, random, dtype, shape(made, "q", raggedQueries, queries, heads, valueDim)));
+        }
         if (topK > 0) {
             tensors.put("indices", SparseMaker.indices(made, topK, awkwardIndices, random));
         }

@@ -3,6 +3,7 @@ package io.eyewall.tools.cases;
 import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.internal.memory.Coding;
+import java.math.BigInteger;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
@@ -31,7 +32,9 @@ public record CaseOptions(Map<String, String> values) {
             "value-dim",
             "fp8",
             "kv-format",
-            "fp4-scales");
+            "fp4-scales",
+            "dropout",
+            "seed");
 
     private static final Pattern NUMBER = Pattern.compile("[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?");
     private static final Pattern WINDOW = Pattern.compile("[(\\[]?\\s*(-?\\d{1,18})\\s*,\\s*(-?\\d{1,18})\\s*[)\\]]?");
@@ -80,6 +83,15 @@ public record CaseOptions(Map<String, String> values) {
                     values.get(name));
             return value.intValue();
         });
+    }
+
+    public long seed() {
+        String value = values.getOrDefault("seed", "0");
+        require(
+                value.matches("-?\\d{1,20}") && new BigInteger(value).bitLength() <= Long.SIZE,
+                "seed must be a whole number of at most 64 bits, not '%s'",
+                value);
+        return new BigInteger(value).longValue();
     }
 
     public Window window() {

@@ -14,7 +14,8 @@ interface Channels {
     enum Input {
         Q,
         K,
-        V
+        V,
+        DOUT
     }
 
     double[] get(Input input, int b, int token, int head);
@@ -37,19 +38,35 @@ interface Channels {
 
     static Channels of(Case source, int valueDim) {
         CaseLayout layout = new CaseLayout(source);
-        List<HostArray> arrays = List.of(source.get("q"), source.get("k"), source.get(source.has("v") ? "v" : "k"));
-        DType dtype = DType.valueOf(arrays.getFirst().type());
+        List<HostArray> arrays = List.of(
+                source.get("q"),
+                source.get("k"),
+                source.get(source.has("v") ? "v" : "k"),
+                source.get(source.has("dout") ? "dout" : "q"));
+
+        DType dtype = arrays.getFirst().dtype().orElse(null); // or F64, for finite differences
         return (input, b, token, head) -> {
-            HostArray array = arrays.get(input == Input.Q ? 0 : input == Input.K ? 1 : 2);
+            HostArray array = arrays.get(
+                    switch (input) {
+                        case Q -> 0;
+                        case K -> 1;
+                        case V -> 2;
+                        case DOUT -> 3;
+                    });
             long size = array.shape().getLast();
-            long first = size * (input == Input.Q ? layout.queryRow(b, token, head) : layout.keyRow(b, token, head));
+            long first = size
+                    * (input == Input.Q || input == Input.DOUT
+                            ? layout.queryRow(b, token, head)
+                            : layout.keyRow(b, token, head));
             if (array.holdsRecords()) {
                 return Arrays.copyOf(
                         ofRecord(array.data().asSlice(first, size)), input == Input.V ? valueDim : Sizes.LATENT);
             }
             double[] channels = new double[input == Input.V ? valueDim : (int) size];
             for (int c = 0; c < channels.length; c++) {
-                channels[c] = Elements.get(array.data(), dtype, (first + c) * dtype.bytes());
+                channels[c] = dtype == null
+                        ? array.get(first + c)
+                        : Elements.get(array.data(), dtype, (first + c) * dtype.bytes());
             }
             return channels;
         };

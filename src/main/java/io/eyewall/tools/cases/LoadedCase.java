@@ -1,12 +1,15 @@
 package io.eyewall.tools.cases;
 
 import static io.eyewall.internal.Checks.require;
+import static java.util.Objects.requireNonNull;
 
 import io.eyewall.Attention;
+import io.eyewall.BackwardPlan;
 import io.eyewall.Batch;
 import io.eyewall.CacheFormat;
 import io.eyewall.DType;
 import io.eyewall.Device;
+import io.eyewall.Gradients;
 import io.eyewall.Plan;
 import io.eyewall.Result;
 import io.eyewall.Tensor;
@@ -16,6 +19,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** A case on a device, through the public API. Closing it frees its tensors. */
 public final class LoadedCase implements AutoCloseable {
@@ -27,17 +31,18 @@ public final class LoadedCase implements AutoCloseable {
     private final Tensor q;
     private final Tensor k;
     private final Tensor v;
+    private final @Nullable Tensor dout;
 
     public LoadedCase(Device device, Case source) {
         this.device = device;
         this.source = source;
-        refuseWhatIsAbsent();
         try {
             batch = readBatch();
             Attention plain = withTensors(readOptions(source.options()));
             q = input("q");
             k = input("k");
             v = source.options().integer("value-dim").map(this::leadingChannels).orElseGet(() -> input("v"));
+            dout = source.has("dout") ? input("dout") : null;
             attention = quantising(plain);
             requireListedKeysExist();
         } catch (RuntimeException e) {
@@ -75,26 +80,35 @@ public final class LoadedCase implements AutoCloseable {
         return attention.forward(q, k, v, batch);
     }
 
+    /** For a case with a {@code dout}, as are the next two. */
+    public Tensor dout() {
+        return requireNonNull(dout);
+    }
+
+    public BackwardPlan planBackward() {
+        return attention.planBackward(q, k, v, batch);
+    }
+
+    /** The gradients are {@code [B, S, H, D]} whatever the case's layout. */
+    public Gradients backward(Result forward) {
+        return attention.backward(q, k, v, forward, dout(), batch);
+    }
+
     @Override
     public void close() {
         owned.forEach(Tensor::close);
-    }
-
-    private void refuseWhatIsAbsent() {
-        String absent = "%s is not supported: no engine has %s";
-
-        require(!source.has("dout"), absent, "dout", "a backward pass");
     }
 
     private static Attention readOptions(CaseOptions options) {
         Attention attention = (options.flag("causal") ? Attention.causal() : Attention.full())
                 .window(options.window().left(), options.window().right())
                 .softcap(options.number("softcap").orElse(0.0))
-                .splits(options.integer("splits").orElse(0));
+                .splits(options.integer("splits").orElse(0))
+                .dropout(options.number("dropout").orElse(0.0), options.seed());
         attention = options.number("scale").map(attention::scale).orElse(attention);
         attention = options.integer("query-offset").map(attention::queryOffset).orElse(attention);
         attention = options.flag("batch-invariant") ? attention.batchInvariant() : attention;
-        var _ = options.flag("deterministic"); // only checked: the forward pass always is
+        attention = options.flag("deterministic") ? attention.deterministic() : attention;
         return options.flag("cascade") ? attention.cascade() : attention;
     }
 

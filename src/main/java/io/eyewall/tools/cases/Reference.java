@@ -1,6 +1,7 @@
 package io.eyewall.tools.cases;
 
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.problem.Dropout;
 import java.util.Arrays;
 import java.util.function.DoubleUnaryOperator;
 import java.util.stream.IntStream;
@@ -14,8 +15,9 @@ public final class Reference {
     final int valueDim;
     private final boolean causal;
     private final CaseOptions.Window window;
-    private final double scale;
+    final double scale;
     private final double softcap;
+    private final Dropout dropout;
 
     /** {@code spread} is the root of the sum of squares of each output's terms. */
     @SuppressWarnings("ArrayRecordComponent") // a result to read, never compared
@@ -43,6 +45,8 @@ public final class Reference {
         window = source.options().window();
         scale = source.options().number("scale").orElse(1 / Math.sqrt(dim));
         softcap = source.options().number("softcap").orElse(0.0);
+        dropout = Dropout.of(
+                source.options().number("dropout").orElse(0.0), source.options().seed());
         Channels plain = Channels.of(source, valueDim);
         inputs = (quantise ? QuantisedChannels.of(source, plain, this) : plain).remembering();
     }
@@ -114,7 +118,7 @@ public final class Reference {
                 max + Math.log(Arrays.stream(scores).map(x -> Math.exp(x - max)).sum() + Math.exp(sink - max));
         double[] squares = new double[valueDim];
         for (int i = 0; i < scores.length; i++) {
-            double weight = round.applyAsDouble(Math.exp(scores[i] - lse));
+            double weight = round.applyAsDouble(Math.exp(scores[i] - lse) * kept(b, head, query, keys[i]));
             double[] v = inputs.get(Channels.Input.V, b, keys[i], kvHead);
             for (int c = 0; c < valueDim; c++) {
                 out[c] += weight * decoded.applyAsDouble(v[c]);
@@ -127,7 +131,14 @@ public final class Reference {
                 Arrays.stream(squares).map(Math::sqrt).toArray());
     }
 
-    private double score(double scaled, int b, int head, int position, int query, int key) {
+    /** What dropout multiplies a weight by. */
+    double kept(int b, int head, int query, int key) {
+        return !dropout.isOn()
+                ? 1
+                : dropout.keeps(b, head, query, key) ? 1 / (1 - (double) dropout.threshold() / Dropout.DRAWS) : 0;
+    }
+
+    double score(double scaled, int b, int head, int position, int query, int key) {
         double x = softcap > 0 ? softcap * Math.tanh(scaled / softcap) : scaled;
         if (source.has("alibi_slopes")) {
             x -= source.get("alibi_slopes").get(head) * Math.abs(position - key);

@@ -25,6 +25,7 @@ public final class Conformance {
                         FormatChecks.all(),
                         Fp8Checks.all(),
                         LatentChecks.all(),
+                        BackwardChecks.all(),
                         RandomChecks.all(),
                         RefusalChecks.all(),
                         LargeChecks.all())

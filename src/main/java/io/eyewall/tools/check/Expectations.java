@@ -1,15 +1,21 @@
 package io.eyewall.tools.check;
 
+import io.eyewall.BackwardPlan;
 import io.eyewall.Device;
+import io.eyewall.Gradients;
 import io.eyewall.Plan;
 import io.eyewall.Result;
 import io.eyewall.Tensor;
 import io.eyewall.tools.cases.Accuracy;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.CaseMaker;
+import io.eyewall.tools.cases.GradientAccuracy;
 import io.eyewall.tools.cases.LoadedCase;
 import java.lang.foreign.Arena;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 
 /** The suite's assertions. It ships in the product, so it cannot use a test library's. */
 final class Expectations {
@@ -35,6 +41,27 @@ final class Expectations {
             fill(result.lse(), Float.NaN);
             plan.run(loaded.q(), loaded.k(), loaded.v(), result.out(), result.lse());
             expectAccurate(source, result, what + " [" + plan + "]");
+            if (source.has("dout")) {
+                expectAccurateGradients(source, loaded, result, what);
+            }
+        }
+    }
+
+    private static void expectAccurateGradients(Case source, LoadedCase loaded, Result result, String what) {
+        try (BackwardPlan plan = loaded.planBackward();
+                Gradients gradients = plan.run(loaded.q(), loaded.k(), loaded.v(), result, loaded.dout())) {
+            List<Tensor> all = Stream.of(gradients.dq(), gradients.dk(), gradients.dv(), gradients.dsinks())
+                    .filter(Objects::nonNull)
+                    .toList();
+            all.forEach(tensor -> fill(tensor, Float.NaN));
+            plan.run(loaded.q(), loaded.k(), loaded.v(), result, loaded.dout(), gradients);
+            GradientAccuracy accuracy = GradientAccuracy.of(source, gradients);
+            expect(accuracy.holds(), what + " [" + plan + "]: " + accuracy);
+            for (Tensor tensor : all) {
+                for (float value : tensor.toFloatArray()) {
+                    expect(!Float.isNaN(value), "a gradient's padding is left unwritten");
+                }
+            }
         }
     }
 

@@ -154,7 +154,7 @@ final class LatentChecks {
                 Tensors.with((device, tensors) -> {
                     try (KvCache cache = KvCache.builder(device)
                             .layers(2)
-                            .latent(4)
+                            .latent(32)
                             .pages(8, 16)
                             .maxStepTokens(64)
                             .format(format)
@@ -173,9 +173,9 @@ final class LatentChecks {
                         Tensor indices = tensors.zeros(DType.I32, 1, 4);
                         StepPlan plan =
                                 Attention.causal().scale(SCALE).indices(indices).plan(step);
-                        Tensor q = tensors.normal(1, 4, Sizes.LATENT);
+                        Tensor q = tensors.normal(1, 32, Sizes.LATENT);
                         Result result =
-                                new Result(tensors.normal(1, 4, Sizes.LATENT_VALUES), tensors.zeros(DType.F32, 4, 1));
+                                new Result(tensors.normal(1, 32, Sizes.LATENT_VALUES), tensors.zeros(DType.F32, 32, 1));
                         List<int[]> lists = List.of(new int[] {40, 3, -1, 33}, new int[] {17, 99, 39, 17});
                         Tensor rotated = tensors.own(
                                 device.tensor(DType.BF16, rotated(latents.toFloatArray()), latents.shape()));
@@ -224,16 +224,16 @@ final class LatentChecks {
         int layers = 61;
         try (Arena arena = Arena.ofShared();
                 Tensors tensors = new Tensors(device, DType.BF16)) {
-            Case source = new CaseMaker().latent(2).queries(1).keys(tokens).make(arena, 1);
+            Case source = new CaseMaker().latent(1).queries(1).keys(tokens).make(arena, 1);
             Tensor latents =
                     tensors.own(device.copyOf(DType.BF16, source.get("k").data(), tokens, 1, Sizes.LATENT));
             Tensor q = tensors.own(device.copyOf(
                     DType.BF16, source.get("q").data(), source.get("q").sizes()));
-            Result result = new Result(tensors.normal(1, 2, Sizes.LATENT_VALUES), tensors.zeros(DType.F32, 2, 1));
+            Result result = new Result(tensors.normal(1, 1, Sizes.LATENT_VALUES), tensors.zeros(DType.F32, 1, 1));
             long before = device.usage().bytes();
             try (KvCache cache = KvCache.builder(device)
                     .layers(layers)
-                    .latent(2)
+                    .latent(1)
                     .pages(tokens / 64, 64)
                     .format(CacheFormat.FP4)
                     .build()) {

@@ -73,7 +73,7 @@ final class VariantChecks {
                 .map(variant);
     }
 
-    private static Custom blockLayout() {
+    static Custom blockLayout() {
         HostArray layout = HostArray.allocate(Arena.ofAuto(), DType.BOOL, 4, 3, 3);
         IntStream.range(0, 36).forEach(i -> layout.set(i, i * i % 5 < 2 ? 1 : 0));
         return new Custom(
@@ -84,7 +84,7 @@ final class VariantChecks {
                         j / 128 < 3 && layout.broadcast(h, i / 50, j / 128) != 0 ? x : Double.NEGATIVE_INFINITY);
     }
 
-    private static Custom everyOperation() {
+    static Custom everyOperation() {
         return new Custom(
                 "every operation",
                 true,

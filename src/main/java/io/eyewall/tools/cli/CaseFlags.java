@@ -17,7 +17,11 @@ final class CaseFlags {
         given.put("causal", String.valueOf(value));
     }
 
-    @Option(names = "--deterministic", arity = "0..1", paramLabel = "BOOL", description = "The forward pass always is.")
+    @Option(
+            names = "--deterministic",
+            arity = "0..1",
+            paramLabel = "BOOL",
+            description = "Gradients get the same bits in every run.")
     void deterministic(boolean value) {
         given.put("deterministic", String.valueOf(value));
     }
@@ -58,6 +62,16 @@ final class CaseFlags {
     @Option(names = "--scale", paramLabel = "X", description = "The factor on q.k. Default: 1/sqrt(D).")
     void scale(String value) {
         given.put("scale", value);
+    }
+
+    @Option(names = "--dropout", paramLabel = "RATE", description = "Drop this share of the weights.")
+    void dropout(String value) {
+        given.put("dropout", value);
+    }
+
+    @Option(names = "--seed", paramLabel = "N", description = "Which weights --dropout drops. Default: 0.")
+    void seed(String value) {
+        given.put("seed", value);
     }
 
     @Option(names = "--softcap", paramLabel = "C", description = "Scores become C tanh(x / C).")

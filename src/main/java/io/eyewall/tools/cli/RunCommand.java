@@ -4,6 +4,7 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.Device;
 import io.eyewall.DeviceException;
+import io.eyewall.Gradients;
 import io.eyewall.Result;
 import io.eyewall.Tensor;
 import io.eyewall.tools.cases.Case;
@@ -23,7 +24,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "run", description = "Run attention on case files, and write out and lse for each.")
+@Command(name = "run", description = "Run attention on case files, and write out, lse and any gradients for each.")
 final class RunCommand extends Subcommand {
     @Mixin
     private final DeviceOptions deviceOptions = new DeviceOptions();
@@ -84,13 +85,26 @@ final class RunCommand extends Subcommand {
             Case source = new Case(stored.tensors(), stored.options().overriddenBy(overrides), null);
             try (LoadedCase loaded = new LoadedCase(device, source);
                     Result result = loaded.forward()) {
-                Tensor out = source.headsFirst("q") ? result.out().transpose(1, 2) : result.out();
-                Safetensors.write(
-                        target,
-                        Map.of("out", HostArray.of(arena, out), "lse", HostArray.of(arena, result.lse())),
-                        Map.of("format", "pt"));
+                Map<String, HostArray> results = new HashMap<>(Map.of(
+                        "out", inLayout(arena, source, "q", result.out()), "lse", HostArray.of(arena, result.lse())));
+                if (source.has("dout")) {
+                    try (Gradients gradients = loaded.backward(result)) {
+                        Map.of("q", gradients.dq(), "k", gradients.dk(), "v", gradients.dv())
+                                .forEach((name, gradient) ->
+                                        results.put("d" + name, inLayout(arena, source, name, gradient)));
+                        if (gradients.dsinks() != null) {
+                            results.put("dsinks", HostArray.of(arena, gradients.dsinks()));
+                        }
+                    }
+                }
+                Safetensors.write(target, results, Map.of("format", "pt"));
             }
             source.unknown().forEach(what -> complain(file + ": warning: ignored the unknown " + what));
         }
+    }
+
+    /** A copy with its axes in the order of the case's tensor {@code like}. */
+    private static HostArray inLayout(Arena arena, Case source, String like, Tensor tensor) {
+        return HostArray.of(arena, source.headsFirst(like) ? tensor.transpose(1, 2) : tensor);
     }
 }

@@ -8,6 +8,8 @@ import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Side;
+import io.eyewall.internal.problem.Dropout;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Indices;
 import io.eyewall.internal.problem.Layout;
@@ -24,7 +26,9 @@ import io.eyewall.kernels.ptx.EncodeRows;
 import io.eyewall.kernels.ptx.ListKeys;
 import io.eyewall.kernels.ptx.MoveRows;
 import io.eyewall.kernels.ptx.PairMerge;
+import io.eyewall.kernels.ptx.QueryPasses;
 import io.eyewall.kernels.ptx.SplitMerge;
+import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.lang.foreign.MemorySegment;
@@ -74,8 +78,40 @@ final class KernelCatalogue {
                             .formatted(form.source(), form.codes().coding(), form.dim(), form.transposed()),
                     () -> EncodeRows.emit(form, target)));
         }
+        addBackward(entries, profile, target);
         entries.add(new Entry("list-keys", () -> ListKeys.emit(target)));
         return entries;
+    }
+
+    private static void addBackward(List<Entry> entries, Profile profile, Target target) {
+        Scoring causal = new Scoring(1, 0, false, false, CAUSAL, ScoreSteps.NONE);
+        Scoring stepped = new Scoring(1, 30, true, true, CAUSAL, biasAndMask(), Dropout.of(0.1, 1));
+        Map<String, Problem> problems = new LinkedHashMap<>();
+        for (int size : target.hasWarpgroups() ? List.of(64, 128, 256) : List.of(128, 256)) {
+            problems.put("d" + size, problem(new Heads(DType.BF16, 1, 1, size, size), 0, causal));
+            if (target.hasWarpgroups()) {
+                problems.put("d" + size + "-stepped", problem(new Heads(DType.F16, 1, 1, size, size), 0, stepped));
+            }
+        }
+        problems.put("f32", problem(new Heads(DType.F32, 1, 1, 128, 128), 0, causal));
+        problems.forEach((name, problem) -> Stream.of(
+                        GradientChoice.of(problem, Side.QUERIES, true, profile, target),
+                        GradientChoice.of(problem, Side.KEYS, true, profile, target),
+                        GradientChoice.of(problem, Side.KEYS, false, profile, target))
+                .distinct()
+                .forEach(choice -> entries.add(new Entry(
+                        "backward-%s-%s-%s%s"
+                                .formatted(
+                                        name,
+                                        choice.family(),
+                                        choice.variant().side(),
+                                        choice.variant().fused() ? "-fused" : ""),
+                        () -> choice.emit(target)))));
+        Variant variant = KernelChoice.of(problems.get("d128"), Phase.PREFILL, profile, target)
+                .variant();
+        entries.add(new Entry("backward-prepare", () -> QueryPasses.prepare(variant, true, target)));
+        entries.add(new Entry("backward-finish", () -> QueryPasses.finish(variant, target)));
+        entries.add(new Entry("backward-sinks", () -> QueryPasses.sinks(variant, target)));
     }
 
     private static Map<String, Problem> problems(Target target) {
@@ -133,6 +169,12 @@ final class KernelCatalogue {
         problems.put(
                 "d128-sparse-fp8-cache",
                 sparse(problem(new Heads(DType.BF16, 1, 1, 128, 128, Coding.FP8), 16, stepped)));
+        problems.put(
+                "d128-dropout",
+                problem(
+                        new Heads(DType.BF16, 1, 1, 128, 128),
+                        0,
+                        new Scoring(1, 0, false, false, CAUSAL, ScoreSteps.NONE, Dropout.of(0.1, 1))));
         problems.put("d512-fp8", problem(new Heads(DType.F32, 1, 1, 512, 512, Coding.FP8_BLOCKS), Coding.BLOCK, plain));
         problems.put("d128-f32-fp4-cache", problem(new Heads(DType.F32, 1, 1, 128, 128, Coding.FP4), 16, plain));
         problems.put("d128-pages-of-19", problem(new Heads(DType.BF16, 1, 1, 128, 128), 19, plain));

@@ -32,8 +32,8 @@ class BenchCommandTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            train:s=8                   | prefill or decode
-            backward:s=8                | no engine has it
+            train:s=8                   | decode or mla
+            mla:d=128                   | d=576 and dv=512
             prefill:s=0                 | s must be from 1
             prefill:q=1                 | 'q' is not a key
             prefill:s                   | not key=value

@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Attention over tensors in host memory. K and V are uploaded only when they have changed. */
 record HostCalls(Accelerator accelerator, KeptPlans plans) {
-    private static final long LEAST_KEY_ROWS = 1 << 12;
+    static final long LEAST_KEY_ROWS = 1 << 12;
 
     private record Size(Accelerator accelerator, Shape shape, Room room, long keyRows) implements KeptPlans.Key<State> {
         @Override

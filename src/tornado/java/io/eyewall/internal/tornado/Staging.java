@@ -29,6 +29,10 @@ final class Staging {
         transfer(to, from, to.rowBytes(), false);
     }
 
+    static void packScalars(Rows from, MemorySegment to) {
+        transfer(from, to, from.rowBytes(), true);
+    }
+
     private static void transfer(Rows rows, MemorySegment packed, int step, boolean packing) {
         transfer(rows, 0, rows.rowBytes(), packed, step, packing);
         Codes codes = rows.codes();

@@ -50,16 +50,18 @@ final class StepCode {
     static long length(ScoreSteps steps, int heads) {
         return Settings.PER_HEAD
                 + 2L * heads
-                + 2 * Program.MAX_INSTRUCTIONS * (Steps.INSTRUCTION_WORDS + Steps.TABLE_WORDS)
+                + 3 * Program.MAX_INSTRUCTIONS * (Steps.INSTRUCTION_WORDS + Steps.TABLE_WORDS)
                 + steps.tables().stream().mapToLong(View::elements).sum();
     }
 
-    static void write(ScoreSteps steps, int heads, IntArray ints, FloatArray reals) {
+    static void write(ScoreSteps steps, @Nullable Program derivative, int heads, IntArray ints, FloatArray reals) {
         StepCode code = new StepCode(ints, reals, heads);
         List<Integer> tables = steps.tables().stream().map(code::addTable).toList();
         int[] score = code.translate(steps.score(), tables, Steps.SCORE);
         int[] mask = code.translate(steps.mask(), tables, Steps.KEEPS);
-        ints.set(Settings.CODE, code.nextInt);
+        int[] slope = code.translate(derivative, tables, Steps.SLOPE);
+        ints.set(Settings.DERIVATIVE, code.nextInt);
+        ints.set(Settings.CODE, code.addWords(slope));
         ints.set(Settings.SCORE_END, code.addWords(score));
         ints.set(Settings.MASK_END, code.addWords(mask));
     }

@@ -7,21 +7,27 @@ import io.eyewall.DeviceException;
 import io.eyewall.internal.cpu.HostOperations;
 import io.eyewall.internal.engine.CacheShape;
 import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.plan.GradientTable;
+import io.eyewall.internal.plan.GradientTiling;
 import io.eyewall.internal.plan.Kernel;
 import io.eyewall.internal.plan.KeyLists;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Problem;
+import io.eyewall.kernels.tornado.GradientTask;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -100,6 +106,30 @@ class TornadoEngine implements Engine {
             } else {
                 hostCalls.attend(shape(schedule.problem().heads()), schedule, table, operands);
             }
+            return operands;
+        });
+    }
+
+    @Override
+    public GradientTiling gradientTiling(Problem problem, boolean deterministic) {
+        Tile tile = profile.tile("tornado.backward", problem.heads().widest());
+        int quads = Math.ceilDiv(problem.heads().widest(), 4);
+        profile.check(
+                GradientTask.accepts(tile, quads)
+                        && accelerator.fits(profile, tile, GradientTask.localBytes(tile, quads)),
+                "tornado.backward",
+                "has a tile that its kernel or " + accelerator.name + " cannot run: see docs/profiles.md");
+        Kernel kernel = new Kernel("portable backward", tile, "profile " + profile.name());
+        return new GradientTiling(kernel, kernel, false, accelerator.processors(), profile.cacheBytes());
+    }
+
+    @Override
+    public GradientRunner newGradientRunner(GradientSchedule schedule) {
+        int[] table = GradientTable.encode(schedule);
+        return operands -> withHostCopies(() -> {
+            plans.use(
+                    GradientStage.Size.of(accelerator, schedule, table, operands.forward()),
+                    (stage, plan) -> stage.run(plan, schedule, table, operands));
             return operands;
         });
     }

@@ -1,0 +1,141 @@
+package io.eyewall.kernels.ptx;
+
+import io.eyewall.internal.Sizes;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.plan.Side;
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import io.eyewall.kernels.ptx.attention.GradientVariant;
+import io.eyewall.kernels.ptx.attention.GradientWork;
+import io.eyewall.kernels.ptx.attention.ScoreGradients;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.Operand;
+import io.eyewall.kernels.ptx.tile.TilePair;
+import io.eyewall.kernels.ptx.tile.Warp;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/**
+ * One {@link Side} of the backward pass, on {@code mma.sync} with a {@code cp.async} pipeline. Each warp keeps the sums of 16 own
+ * tokens. Those of a wide head do not fit its registers, so it computes the scores again for each slice of them.
+ */
+public final class MmaBackward {
+    private final Ptx ptx = new Ptx();
+    private final GradientVariant kind;
+    private final Variant variant;
+    private final Tile tile;
+    private final GradientWork work;
+    private final AsyncCopy copy;
+    private final TilePair own;
+    private final TilePair others;
+
+    private MmaBackward(GradientVariant kind) {
+        this.kind = kind;
+        variant = kind.forward();
+        tile = variant.tile();
+        work = kind.work(ptx);
+        copy = new AsyncCopy(ptx, tile.threads());
+        own = TilePair.at(ptx.shared(), tile.rows(), variant.dim(), variant.valueDim());
+        others = TilePair.at(ptx.shared().plus(own.bytes()), tile.keys(), variant.dim(), variant.valueDim());
+    }
+
+    /** Whether the kernel can be written for this tile. */
+    public static boolean accepts(Tile tile) {
+        return MmaForward.accepts(tile, Coding.NONE)
+                && tile.threads() == 2 * tile.rows()
+                && GradientSchedule.CHUNK % tile.keys() == 0;
+    }
+
+    public static Source emit(GradientVariant kind, Target target) {
+        MmaBackward kernel = new MmaBackward(kind);
+        Variant variant = kind.forward();
+        kernel.copy.start(
+                kernel.own.both(),
+                row -> kind.ownTensors().stream()
+                        .map(tensor -> kernel.work.ownRow(tensor, row))
+                        .toList());
+        int slice = kind.sumsValues() ? 128 : 256;
+        for (int first = 0;
+                first < Math.max(variant.dim(), kind.sumsValues() ? variant.valueDim() : 0);
+                first += slice) {
+            kernel.sum(first, slice);
+        }
+        return kernel.ptx.finish(
+                target,
+                AttentionArguments.LAYOUT,
+                kernel.tile.threads(),
+                1,
+                kernel.own.bytes() + kernel.tile.stages() * kernel.others.bytes());
+    }
+
+    private void sum(int firstChannel, int slice) {
+        I32 turns = work.turns();
+        Supplier<GradientWork.Block> ahead = work.blocks();
+        Consumer<I32> fetch = n -> {
+            ptx.branch(n.lessThan(turns), () -> {
+                GradientWork.Block block = ahead.get();
+                copy.start(
+                        others.stage(n.modulo(tile.stages())).both(),
+                        row -> kind.otherTensors().stream()
+                                .map(tensor -> work.otherRow(tensor, block, row))
+                                .toList());
+            });
+            copy.commit();
+        };
+        ptx.loop(0, ptx.constant(tile.stages() - 1), 1, fetch);
+
+        Warp warp = new Warp(ptx, variant.dtype());
+        I32 firstRow = ptx.warp().times(16);
+        List<I32> rows = Accumulator.ownRows(ptx, ptx.warp());
+        ScoreGradients gradients = new ScoreGradients(work, kind.derivative(), rows);
+        Accumulator products = new Accumulator(ptx, 16, tile.keys());
+        Accumulator changes = new Accumulator(ptx, 16, tile.keys());
+        Operand packed = new Operand(ptx, variant.dtype(), products);
+        Optional<Accumulator> sums = newSums(Math.min(slice, variant.dim() - firstChannel));
+        Optional<Accumulator> valueSums =
+                newSums(kind.sumsValues() ? Math.min(slice, variant.valueDim() - firstChannel) : 0);
+        Supplier<GradientWork.Block> blocks = work.blocks();
+        ptx.loop(0, turns, 1, n -> {
+            GradientWork.Block block = blocks.get();
+            copy.await(tile.stages() - 2);
+            fetch.accept(n.plus(tile.stages() - 1)); // into the stage that every warp has just left
+            TilePair other = others.stage(n.modulo(tile.stages()));
+            warp.multiplyTransposed(products, own.keyed(), firstRow, other.keyed());
+            gradients.apply(
+                    products,
+                    () -> {
+                        warp.multiplyTransposed(changes, own.valued(), firstRow, other.valued());
+                        return changes;
+                    },
+                    block,
+                    gradients.inGlobalMemory(block));
+            valueSums.ifPresent(dv -> {
+                packed.set(products);
+                warp.accumulate(dv, packed, other.valued().from(firstChannel));
+            });
+            sums.ifPresent(keyed -> {
+                packed.set(changes);
+                warp.accumulate(keyed, packed, other.keyed().from(firstChannel));
+            });
+        });
+        sums.ifPresent(keyed -> work.writeScaled(keyed, rows, ptx.constant(firstChannel), true));
+        valueSums.ifPresent(dv -> work.writeValueGradients(dv, rows, ptx.constant(firstChannel), true));
+        copy.await(0);
+    }
+
+    private Optional<Accumulator> newSums(int channels) {
+        Optional<Accumulator> sums =
+                channels > 0 ? Optional.of(new Accumulator(ptx, 16, Sizes.roundUp(channels, 16))) : Optional.empty();
+        sums.ifPresent(Accumulator::zero);
+        return sums;
+    }
+}

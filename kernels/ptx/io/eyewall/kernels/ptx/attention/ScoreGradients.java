@@ -1,0 +1,225 @@
+package io.eyewall.kernels.ptx.attention;
+
+import io.eyewall.DType;
+import io.eyewall.internal.plan.GradientTable;
+import io.eyewall.internal.plan.Side;
+import io.eyewall.internal.score.Program;
+import io.eyewall.kernels.ptx.emit.F32;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.tile.Accumulator;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The backward pass between its products: {@code P = exp(S − lse)}, and {@code dS = P (dP − δ)}. Rows are a side's own tokens. */
+public final class ScoreGradients {
+    private final Ptx ptx;
+    private final GradientWork work;
+    private final Variant variant;
+    private final @Nullable Program derivative;
+    private final ScoreChain chain;
+    private final List<I32> rows;
+
+    /** Blocks that start from {@code cleanFrom} to {@code cleanTo} are whole, and inside the window of every row. */
+    private final I32 cleanFrom;
+
+    private final I32 cleanTo;
+
+    /** On the queries' side, each row's two statistics. */
+    private final List<List<F32>> ownStatistics = new ArrayList<>();
+
+    /** Two neighbouring statistics of a block's queries, at an offset in bytes from those of the thread's first column. */
+    @FunctionalInterface
+    public interface Statistics {
+        List<F32> pair(int offset);
+    }
+
+    /** {@code rows} are the rows of the tile that the thread holds. */
+    public ScoreGradients(GradientWork work, @Nullable Program derivative, List<I32> rows) {
+        this.ptx = work.ptx();
+        this.work = work;
+        this.variant = work.variant();
+        this.derivative = derivative;
+        this.rows = rows;
+        chain = new ScoreChain(ptx, variant);
+        I32 count = work.get(GradientTable.COUNT);
+        cleanFrom = count.is(variant.tile().rows())
+                .select(work.get(GradientTable.LOWEST).plus(count).plus(-1), ptx.constant(Integer.MAX_VALUE))
+                .uniform();
+        cleanTo = work.get(GradientTable.HIGHEST)
+                .min(work.get(GradientTable.END).plus(-1))
+                .plus(1 - variant.tile().keys())
+                .uniform();
+        for (int row = 0; work.side() == Side.QUERIES && row < rows.size(); row++) {
+            I64 own = work.statistics(
+                    work.get(GradientTable.HEAD),
+                    work.get(GradientTable.FIRST).plus(rows.get(row).min(count.plus(-1))));
+            ownStatistics.add(List.of(own.load(DType.F32, 0), own.load(DType.F32, GradientWork.DELTAS_AT)));
+        }
+    }
+
+    /** For a kernel that does not copy them. */
+    public Statistics inGlobalMemory(GradientWork.Block block) {
+        I64 first = work.statistics(block.head(), block.first().plus(Accumulator.firstColumn(ptx)));
+        return offset -> ptx.loadPair("ld.global.nc", first.at(offset));
+    }
+
+    /**
+     * Turns products into weights, after dropout, and their gradients into the scaled products'. {@code changes} is asked for as
+     * late as it can be.
+     */
+    public void apply(
+            Accumulator products, Supplier<Accumulator> changes, GradientWork.Block block, Statistics statistics) {
+        Cells cells = new Places(block);
+        Optional<Accumulator> slopes = score(products, cells, block);
+        Accumulator.Update minusLse = statistic(0, statistics);
+        F32 toLog2 = AttentionArguments.UNIT.get(ptx).times(F32.LOG2_E);
+        products.update((row, i, x) -> variant.scalesFirst()
+                ? x.plus(minusLse.apply(row, i, x)).exp()
+                : x.fma(toLog2, minusLse.apply(row, i, x)).exp2());
+
+        Accumulator gradients = changes.get();
+        Accumulator.Update delta = statistic(1, statistics);
+        DropoutMask mask = new DropoutMask(ptx, cells);
+        gradients.update((row, i, x) -> {
+            F32 weight = products.get(row, i).copy();
+            F32 kept = variant.dropout() ? mask.factor(row, i) : null;
+            if (kept != null) {
+                products.get(row, i).set(weight.times(kept));
+            }
+            F32 change = weight.times((kept == null ? x : x.times(kept)).minus(delta.apply(row, i, x)));
+            // A hidden score may have any slope.
+            return slopes.map(all -> weight.is(0).select(0, change.times(all.get(row, i))))
+                    .orElse(change);
+        });
+    }
+
+    /** Returns each score's slope by its scaled product, unless that is 1. */
+    private Optional<Accumulator> score(Accumulator products, Cells cells, GradientWork.Block block) {
+        Accumulator slopes = new Accumulator(ptx, 8 * products.rows(), products.columns());
+        boolean sloped = variant.softcap() || derivative != null;
+        chain.squeeze(products);
+        if (sloped) {
+            slopes.update((row, i, _) ->
+                    variant.softcap() ? products.get(row, i).negate().fma(products.get(row, i), 1f) : ptx.constant(1f));
+        }
+        chain.scaleAndShift(products, cells);
+        if (derivative != null) {
+            ProgramEmitter slope = chain.emitter(derivative, cells);
+            slopes.update((row, i, x) -> x.times((F32) slope.at(row, i, products.get(row, i))));
+        }
+        chain.finish(products, cells, block.partial());
+        ptx.branch(
+                block.first().lessThan(cleanFrom).or(cleanTo.lessThan(block.first())),
+                () -> hideOutside(products, block));
+        return sloped ? Optional.of(slopes) : Optional.empty();
+    }
+
+    /** Rows past the item's last are hidden too, as a fused dq sums over them. */
+    private void hideOutside(Accumulator scores, GradientWork.Block block) {
+        I32 column = block.first().plus(Accumulator.firstColumn(ptx));
+        I32 last = work.get(GradientTable.END).plus(-1);
+        List<I32> firsts = rows.stream()
+                .map(row -> work.get(GradientTable.LOWEST).plus(row).max(0).minus(column))
+                .toList();
+        List<I32> lasts = rows.stream()
+                .map(row -> row.lessThan(work.get(GradientTable.COUNT))
+                        .select(
+                                work.get(GradientTable.HIGHEST)
+                                        .plus(row)
+                                        .min(last)
+                                        .minus(column),
+                                ptx.constant(-1)))
+                .toList();
+        scores.update((row, i, x) -> ScoreChain.hide(
+                firsts.get(row)
+                        .greaterThan(Accumulator.column(i))
+                        .or(lasts.get(row).lessThan(Accumulator.column(i))),
+                x));
+    }
+
+    private Accumulator.Update statistic(int which, Statistics statistics) {
+        Map<Integer, List<F32>> pairs = new HashMap<>();
+        return (row, i, _) -> work.side() == Side.QUERIES
+                ? ownStatistics.get(row).get(which)
+                : pairs.computeIfAbsent(
+                                i / 2,
+                                _ -> statistics.pair(
+                                        which * GradientWork.DELTAS_AT + Accumulator.column(i / 2 * 2) * Float.BYTES))
+                        .get(i % 2);
+    }
+
+    private final class Places implements Cells {
+        private final GradientWork.Block block;
+        private final Map<Integer, F32> distances = new HashMap<>();
+        private @Nullable F32 slope;
+
+        Places(GradientWork.Block block) {
+            this.block = block;
+        }
+
+        @Override
+        public boolean keysAreRows() {
+            return work.side() == Side.KEYS;
+        }
+
+        @Override
+        public I32 sequence() {
+            return work.get(GradientTable.SEQUENCE);
+        }
+
+        @Override
+        public I32 head(int query) {
+            return keysAreRows() ? block.head() : work.get(GradientTable.HEAD);
+        }
+
+        @Override
+        public I32 row(int query) {
+            return keysAreRows() ? other(query) : own(query);
+        }
+
+        @Override
+        public I32 position(int query) {
+            return work.get(GradientTable.POSITION).plus(row(query));
+        }
+
+        @Override
+        public I32 key(int key) {
+            return keysAreRows() ? own(key) : other(key);
+        }
+
+        @Override
+        public F32 distance(int row, int index) {
+            return distances
+                    .computeIfAbsent(
+                            row,
+                            _ -> (keysAreRows()
+                                            ? key(row).minus(position(0))
+                                            : position(row).minus(key(0)))
+                                    .toFloat())
+                    .plus((float) -Accumulator.column(index));
+        }
+
+        @Override
+        public F32 slope(int query) {
+            if (slope == null) {
+                slope = chain.slope(head(query));
+            }
+            return slope;
+        }
+
+        private I32 own(int row) {
+            return work.get(GradientTable.FIRST).plus(rows.get(row));
+        }
+
+        private I32 other(int index) {
+            return block.first().plus(Accumulator.firstColumn(ptx)).plus(Accumulator.column(index));
+        }
+    }
+}

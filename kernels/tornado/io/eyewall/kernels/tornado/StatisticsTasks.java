@@ -1,0 +1,63 @@
+package io.eyewall.kernels.tornado;
+
+import uk.ac.manchester.tornado.api.KernelContext;
+import uk.ac.manchester.tornado.api.math.TornadoMath;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+import uk.ac.manchester.tornado.api.types.arrays.LongArray;
+
+/** For each query of a backward pass: its lse, and {@code δ = dout · out}, which is the mean of its weights' gradients. */
+public final class StatisticsTasks {
+    private StatisticsTasks() {}
+
+    /** A thread takes one row. It keeps minus the lse, and −∞ if the row saw no key, which makes its weights 0. */
+    public static void prepare(
+            KernelContext context,
+            LongArray out,
+            LongArray dout,
+            FloatArray lse,
+            FloatArray statistics,
+            FloatArray reals,
+            int format,
+            int valueQuads) {
+        int row = context.globalIdx;
+        if (row < lse.getSize()) {
+            float delta = 0f;
+            for (int c = 0; c < 4 * valueQuads; c++) {
+                delta += Floats.read(out, row * valueQuads + (c >> 2), c & 3, reals, format)
+                        * Floats.read(dout, row * valueQuads + (c >> 2), c & 3, reals, format);
+            }
+            float log = lse.get(row);
+            statistics.set(2 * row, log == reals.get(Settings.MINUS_INFINITY) ? log : -log);
+            statistics.set(2 * row + 1, delta);
+        }
+    }
+
+    /** A sink takes weight and has no value, so its gradient is minus its weights times δ. A work group takes one head. */
+    public static void sinks(
+            KernelContext context,
+            FloatArray statistics,
+            FloatArray dsinks,
+            IntArray ints,
+            FloatArray reals,
+            int threads) {
+        float[] shares = context.allocateFloatLocalArray(threads);
+        int head = context.groupIdx;
+        int heads = ints.get(Settings.QUERY_HEADS);
+        float sum = 0f;
+        for (int row = context.localIdx * heads + head;
+                row < ints.get(Settings.ALL_QUERY_ROWS);
+                row += threads * heads) {
+            sum -= TornadoMath.exp(reals.get(Settings.PER_HEAD + 2 * head + 1) + statistics.get(2 * row))
+                    * statistics.get(2 * row + 1);
+        }
+        shares[context.localIdx] = sum;
+        context.localBarrier();
+        if (context.localIdx == 0) {
+            for (int i = 1; i < threads; i++) {
+                sum += shares[i];
+            }
+            dsinks.set(head, sum);
+        }
+    }
+}

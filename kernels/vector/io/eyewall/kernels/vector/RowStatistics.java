@@ -1,0 +1,60 @@
+package io.eyewall.kernels.vector;
+
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
+
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientItem;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.problem.GradientOperands;
+
+/** For each query of a backward pass, its lse and {@code δ = dout · out}, which is the mean of its weights' gradients. */
+public final class RowStatistics {
+    final float[] lse;
+    final float[] delta;
+    private final GradientSchedule schedule;
+
+    public RowStatistics(GradientSchedule schedule) {
+        this.schedule = schedule;
+        lse = new float[schedule.chunks().size() * GradientSchedule.CHUNK];
+        delta = new float[lse.length];
+    }
+
+    /** Where a head's first query of an item's sequence is. */
+    int start(GradientItem item, int head) {
+        return (head * schedule.chunksPerHead() + item.chunk()) * GradientSchedule.CHUNK;
+    }
+
+    /** A row that saw no key gets an lse of +∞, which makes its weights 0. */
+    public void fill(GradientOperands operands, GradientItem chunk) {
+        RowCopier copier = new RowCopier();
+        float[] out = new float[operands.dout().dim()];
+        float[] dout = new float[out.length];
+        for (int query = chunk.first(); query < chunk.first() + chunk.count(); query++) {
+            int outer = chunk.span().queryOuter();
+            int row = chunk.span().queryRow() + query;
+            int at = start(chunk, chunk.head()) + query;
+            copier.read(operands.forward().out(), outer, row, chunk.head(), out, 0);
+            copier.read(operands.dout(), outer, row, chunk.head(), dout, 0);
+            copier.read(operands.lse(), outer, row, chunk.head(), lse, at);
+            lse[at] = lse[at] == Float.NEGATIVE_INFINITY ? Float.POSITIVE_INFINITY : lse[at];
+            delta[at] = 0;
+            for (int c = 0; c < out.length; c++) {
+                delta[at] += out[c] * dout[c];
+            }
+        }
+    }
+
+    /** A sink takes weight and has no value, so its gradient is minus its weights times δ. */
+    public void writeSinkGradients(View sinks, View dsinks) {
+        double[] sums = new double[(int) dsinks.elements()];
+        for (GradientItem chunk : schedule.chunks()) {
+            int first = start(chunk, chunk.head()) + chunk.first();
+            for (int at = first; at < first + chunk.count(); at++) {
+                sums[chunk.head()] -= Math.exp(Call.perHead(sinks, chunk.head()) - lse[at]) * delta[at];
+            }
+        }
+        for (int head = 0; head < sums.length; head++) {
+            dsinks.storage().segment().setAtIndex(JAVA_FLOAT_UNALIGNED, dsinks.offset() + head, (float) sums[head]);
+        }
+    }
+}

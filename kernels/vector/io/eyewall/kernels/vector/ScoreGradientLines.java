@@ -1,0 +1,138 @@
+package io.eyewall.kernels.vector;
+
+import static io.eyewall.kernels.vector.TileMath.PANEL;
+
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientItem;
+import io.eyewall.internal.plan.QueryTile;
+import io.eyewall.internal.plan.Side;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.internal.score.Derivative;
+import io.eyewall.internal.score.Program;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The backward pass between its products, on one panel: lanes are a side's own tokens, and each line is one of the other's.
+ * One instance serves one thread.
+ */
+final class ScoreGradientLines {
+    private final TileMath math = TileMath.BEST;
+    private final Side side;
+    private final Scoring scoring;
+    private final @Nullable Program derivative;
+    private final RowStatistics statistics;
+    private final ScoreLines steps = new ScoreLines();
+
+    /** Of each score, by its scaled product. */
+    private final float[] slopes;
+
+    private final float[] line = new float[PANEL];
+
+    /** {@code lanes} own tokens from {@code first}, and {@code lines} of the other side's from {@code firstOther}. */
+    record Patch(
+            GradientItem item, int otherHead, int first, int lanes, int firstOther, int lines, boolean needsMask) {}
+
+    ScoreGradientLines(Side side, Scoring scoring, RowStatistics statistics, int blockSize) {
+        this.side = side;
+        this.scoring = scoring;
+        this.statistics = statistics;
+        this.derivative = Derivative.of(scoring.steps());
+        this.slopes = new float[blockSize * PANEL];
+    }
+
+    /** Scaled products become weights, after dropout. The gradients of those become the scaled products'. */
+    void apply(Patch patch, @Nullable View alibi, float[] scores, float[] changes) {
+        GradientItem item = patch.item;
+        int count = patch.lines * PANEL;
+        int head = side.own(item.head(), patch.otherHead);
+        QueryTile queries = new QueryTile(
+                item.sequence(),
+                item.span(),
+                0,
+                1,
+                0,
+                head,
+                1,
+                item.position(),
+                scoring.visibility().lowest(item.position()),
+                scoring.visibility().highest(item.position()));
+        boolean sloped = scoring.softcap() > 0 || derivative != null;
+        if (sloped) {
+            cap(scores, count);
+        }
+        boolean atEdge = patch.firstOther < item.lowest() + patch.first - item.first() + patch.lanes - 1
+                || patch.firstOther + patch.lines - 1 > item.highest() + patch.first - item.first();
+        boolean stepped =
+                atEdge || patch.needsMask || alibi != null || scoring.steps().score() != null;
+        int start = statistics.start(item, head);
+        for (int j = 0; j < patch.lines; j++) {
+            if (stepped) {
+                step(patch, j, queries, alibi, scores);
+            }
+            subtract(scores, j * PANEL, statistics.lse, start, patch, j);
+        }
+        math.exponentiate(scores, count);
+        for (int j = 0; j < patch.lines; j++) {
+            boolean drops = scoring.dropout().isOn();
+            if (drops) {
+                place(patch, j, head);
+                steps.drop(scoring.dropout(), queries, changes, j * PANEL);
+            }
+            subtract(changes, j * PANEL, statistics.delta, start, patch, j);
+            for (int i = j * PANEL; i < (j + 1) * PANEL; i++) {
+                changes[i] *= scores[i];
+            }
+            for (int i = j * PANEL; sloped && i < (j + 1) * PANEL; i++) {
+                changes[i] = scores[i] == 0 ? 0 : changes[i] * slopes[i]; // a hidden score may have any slope
+            }
+            if (drops) {
+                steps.drop(scoring.dropout(), queries, scores, j * PANEL);
+            }
+        }
+    }
+
+    private void cap(float[] scores, int count) {
+        float cap = scoring.softcap();
+        Arrays.fill(slopes, 1);
+        if (cap > 0) {
+            math.softcap(scores, count, cap);
+            for (int i = 0; i < count; i++) {
+                slopes[i] = 1 - (scores[i] / cap) * (scores[i] / cap);
+            }
+        }
+    }
+
+    private void step(Patch patch, int j, QueryTile queries, @Nullable View alibi, float[] scores) {
+        place(patch, j, queries.firstHead());
+        steps.addAlibi(alibi, queries, scores, j * PANEL);
+        if (derivative != null) {
+            System.arraycopy(scores, j * PANEL, line, 0, PANEL);
+            steps.evaluate(derivative, scoring.steps(), queries, line, 0);
+            for (int i = 0; i < patch.lanes; i++) {
+                slopes[j * PANEL + i] *= line[i];
+            }
+        }
+        steps.finish(scoring.steps(), queries, patch.needsMask, scores, j * PANEL);
+    }
+
+    private void place(Patch patch, int j, int head) {
+        Line cells = steps.line;
+        cells.count = patch.lanes;
+        Arrays.fill(cells.head, head);
+        Arrays.setAll(side.own(cells.token, cells.key), i -> patch.first + i);
+        Arrays.fill(side.other(cells.token, cells.key), patch.firstOther + j);
+    }
+
+    /** Takes each score's query's statistic from a line. */
+    private void subtract(float[] values, int at, float[] byQuery, int start, Patch patch, int j) {
+        if (side == Side.QUERIES) {
+            System.arraycopy(byQuery, start + patch.first, line, 0, PANEL);
+        } else {
+            Arrays.fill(line, byQuery[start + patch.firstOther + j]);
+        }
+        for (int i = 0; i < PANEL; i++) {
+            values[at + i] -= line[i];
+        }
+    }
+}

@@ -1,0 +1,176 @@
+package io.eyewall;
+
+import static io.eyewall.internal.Checks.require;
+import static io.eyewall.internal.Checks.requireState;
+
+import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.GradientRunner;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientPlanner;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.problem.GradientOperands;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Span;
+import io.eyewall.internal.score.Derivative;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** An attention's backward pass, planned for tensors of certain shapes. {@link #toString} says which kernels it uses, and why. */
+public final class BackwardPlan implements AutoCloseable {
+    private static final int WIDEST = 256;
+
+    private final Device device;
+    private final Inputs planned;
+    private final Lookups lookups;
+    private final GradientSchedule schedule;
+    private final GradientRunner runner;
+    private final Runnable closer;
+    private boolean closed;
+
+    BackwardPlan(Device device, Attention attention, Batch batch, Inputs inputs, boolean vectorised) {
+        this.device = device;
+        this.planned = inputs;
+        Problem problem = attention.problem(
+                inputs.heads(),
+                batch.layout(inputs.q(), inputs.k()),
+                vectorised,
+                batch.isDense(),
+                batch.queryRank() == 3);
+        refuse(problem.layout().isPaged(), "paged keys (block_table)");
+        refuse(attention.precision().coding().isFp8Attention(), "fp8");
+        refuse(attention.precision().coding() != Coding.NONE, "a quantised cache format (kv-format)");
+        refuse(problem.isSparse(), "indices");
+        refuse(problem.heads().isLatent(), "MLA's latents");
+        refuse(problem.heads().widest() > WIDEST, "a head size over " + WIDEST);
+        var _ = Derivative.of(problem.scoring().steps()); // refuses one that is too long
+        this.lookups = new Lookups(device, attention, problem, 0);
+        Engine engine = device.engine();
+        this.schedule = GradientPlanner.plan(
+                problem,
+                padding(problem.layout().spans(), inputs.k()),
+                engine.gradientTiling(problem, attention.isDeterministic()));
+        this.runner = engine.newGradientRunner(schedule);
+        this.closer = device.onClose(runner::close);
+    }
+
+    /** The gradients, as new tensors, from the result of the same attention on these inputs and the gradient of its {@code out}. */
+    public Gradients run(Tensor q, Tensor k, Tensor v, Result forward, Tensor dout) {
+        return device.call(() -> {
+            List<Tensor> made = new ArrayList<>();
+            try {
+                planned.shapes()
+                        .forEach(shape ->
+                                made.add(device.allocate(planned.heads().dtype(), Result.unboxed(shape))));
+                boolean sinks = schedule.problem().scoring().sinks();
+                if (sinks) {
+                    made.add(device.allocate(DType.F32, planned.heads().query()));
+                }
+                Gradients gradients = new Gradients(made.get(0), made.get(1), made.get(2), sinks ? made.get(3) : null);
+                run(q, k, v, forward, dout, gradients);
+                return gradients;
+            } catch (RuntimeException e) {
+                made.forEach(Tensor::close);
+                throw e;
+            }
+        });
+    }
+
+    /** The same into the caller's tensors, which are overwritten whole. It allocates nothing. */
+    public void run(Tensor q, Tensor k, Tensor v, Result forward, Tensor dout, Gradients into) {
+        device.run(() -> {
+            requireState(!closed, "the plan is closed");
+            lookups.use();
+            List<List<Long>> shapes = planned.shapes();
+            forward.lse().requireForm("lse", DType.F32, Result.lseShape(planned.outShape()));
+            Operands read = new Operands(
+                    rows("q", q, shapes.get(0)),
+                    rows("k", k, shapes.get(1)),
+                    rows("v", v, shapes.get(2)),
+                    rows("out", forward.out(), planned.outShape()),
+                    Rows.ofScalars("lse", forward.lse().readable(device, "lse")),
+                    lookups.slopes(0),
+                    lookups.sinks(0));
+            GradientOperands operands = new GradientOperands(
+                    read,
+                    rows("dout", dout, planned.outShape()),
+                    rows("dq", into.dq(), shapes.get(0)),
+                    rows("dk", into.dk(), shapes.get(1)),
+                    rows("dv", into.dv(), shapes.get(2)),
+                    sinkGradients(into.dsinks()));
+            for (Rows written : List.of(operands.dq(), operands.dk(), operands.dv())) {
+                require(
+                        Stream.of(read.q(), read.k(), read.v(), read.out(), operands.lse(), operands.dout())
+                                .noneMatch(written::overlaps),
+                        "a gradient overlaps q, k, v, out, lse or dout");
+            }
+            require(
+                    !operands.dq().startsWith(operands.dk())
+                            && !operands.dq().startsWith(operands.dv())
+                            && !operands.dk().startsWith(operands.dv()),
+                    "dq, dk and dv must be different tensors");
+            Stream.of(into.dq(), into.dk(), into.dv()).forEach(tensor -> tensor.markWritten(device, "a gradient"));
+            runner.run(operands);
+        });
+    }
+
+    @Override
+    public void close() {
+        device.release(() -> {
+            closed = true;
+            closer.run();
+        });
+    }
+
+    @Override
+    public String toString() {
+        return schedule.describe();
+    }
+
+    private Rows rows(String name, Tensor tensor, List<Long> shape) {
+        tensor.requireForm(name, planned.heads().dtype(), shape);
+        Rows rows = tensor.rows(device, name);
+        require(
+                !schedule.problem().vectorised() || rows.isVectorised(),
+                "this plan needs every row of %s aligned to 16 bytes",
+                name);
+        return rows;
+    }
+
+    private @Nullable View sinkGradients(@Nullable Tensor dsinks) {
+        require(
+                (dsinks != null) == schedule.problem().scoring().sinks(),
+                "dsinks must be given if and only if there are sinks");
+        if (dsinks == null) {
+            return null;
+        }
+        dsinks.requireForm("dsinks", DType.F32, List.of((long) planned.heads().query()));
+        require(dsinks.view().isContiguous(), "dsinks must be contiguous");
+        dsinks.markWritten(device, "dsinks");
+        return dsinks.view();
+    }
+
+    private static void refuse(boolean present, String what) {
+        require(!present, "there is no backward pass (dout) with %s", what);
+    }
+
+    /** The rows of k between one sequence's last key and the next one's first. */
+    private static List<Span> padding(List<Span> spans, Rows k) {
+        List<Span> gaps = new ArrayList<>();
+        if (spans.isEmpty() && k.outer() == 1) {
+            gaps.add(new Span(0, 0, 0, 0, 0, k.rows()));
+        }
+        for (int b = 0; b < spans.size(); b++) {
+            Span span = spans.get(b);
+            boolean shared = b + 1 < spans.size() && spans.get(b + 1).keyOuter() == span.keyOuter();
+            int first = span.keyRow() + span.keys();
+            gaps.add(new Span(
+                    0, 0, 0, span.keyOuter(), first, (shared ? spans.get(b + 1).keyRow() : k.rows()) - first));
+        }
+        return gaps;
+    }
+}

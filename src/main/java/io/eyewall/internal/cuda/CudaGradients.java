@@ -1,0 +1,113 @@
+package io.eyewall.internal.cuda;
+
+import io.eyewall.internal.engine.GradientRunner;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.plan.GradientTable;
+import io.eyewall.internal.plan.Side;
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.problem.GradientOperands;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.kernels.ptx.QueryPasses;
+import io.eyewall.kernels.ptx.QuerySums;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import io.eyewall.kernels.ptx.attention.GradientWork;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+
+/** Runs a backward schedule: the queries' statistics, the keys' side, then either the queries' side or the end of a fused dq. */
+final class CudaGradients implements GradientRunner {
+    private final CudaEngine engine;
+    private final GradientSchedule schedule;
+    private final Scratch table;
+    private final Scratch statistics;
+    private final Scratch querySums;
+    private final List<Consumer<GradientOperands>> launches = new ArrayList<>();
+
+    CudaGradients(CudaEngine engine, GradientSchedule schedule) {
+        this.engine = engine;
+        this.schedule = schedule;
+        table = new Scratch(engine.memory);
+        statistics = new Scratch(engine.memory);
+        querySums = new Scratch(engine.memory);
+        Problem problem = schedule.problem();
+        Target target = engine.context.gpu.target();
+        boolean fused = schedule.tiling().fused();
+        GradientChoice keys = engine.choose(problem, Side.KEYS, !fused);
+        Variant variant = keys.variant().forward();
+        addForChunks(List.of("prepare", variant, fused), () -> QueryPasses.prepare(variant, fused, target));
+        add(keys);
+        if (fused) {
+            addForChunks(List.of("finish", variant), () -> QueryPasses.finish(variant, target));
+        } else {
+            add(engine.choose(problem, Side.QUERIES, true));
+        }
+        if (problem.scoring().sinks()) {
+            Modules.Compiled kernel = engine.modules.get(
+                    List.of("sinks", variant.scalesFirst()), () -> QueryPasses.sinks(variant, target));
+            launches.add(_ -> engine.modules.launchWarps(kernel, problem.heads().query(), false));
+        }
+        try {
+            long chunks = schedule.chunks().size();
+            table.upload(GradientTable.encode(schedule));
+            statistics.reserve(chunks * GradientWork.CHUNK_BYTES);
+            querySums.reserve(fused ? chunks * GradientSchedule.CHUNK * QuerySums.queryBytes(variant.dim()) : 0);
+        } catch (RuntimeException e) {
+            close();
+            throw e;
+        }
+    }
+
+    @Override
+    public void run(GradientOperands operands) {
+        MemorySegment arguments = engine.modules.arguments();
+        RunArguments.set(arguments, schedule.problem(), operands.forward());
+        AttentionArguments.TABLE.set(arguments, table.address());
+        AttentionArguments.STATISTICS.set(arguments, statistics.address());
+        AttentionArguments.WORKSPACE.set(arguments, querySums.address());
+        AttentionArguments.CHUNKS_PER_HEAD.set(arguments, schedule.chunksPerHead());
+        AttentionArguments.SCALE.set(arguments, schedule.problem().scoring().scale());
+        AttentionArguments.DOUT.set(arguments, operands.dout());
+        AttentionArguments.DQ.set(arguments, operands.dq());
+        AttentionArguments.DK.set(arguments, operands.dk());
+        AttentionArguments.DV.set(arguments, operands.dv());
+        AttentionArguments.DSINKS.set(arguments, RunArguments.address(operands.dsinks()));
+        launches.forEach(launch -> launch.accept(operands));
+    }
+
+    @Override
+    public void close() {
+        List.of(table, statistics, querySums).forEach(Scratch::close);
+    }
+
+    private void add(GradientChoice choice) {
+        Side side = choice.variant().side();
+        Tile tile = choice.variant().forward().tile();
+        Modules.Compiled kernel = engine.modules.get(
+                List.of(choice.family(), choice.variant()), () -> choice.emit(engine.context.gpu.target()));
+        if (!schedule.items(side).isEmpty()) {
+            launches.add(operands -> {
+                if (choice.family() == KernelChoice.Family.WGMMA) {
+                    engine.tensorMaps.encode(
+                            engine.modules.arguments(),
+                            operands,
+                            side.own(tile.rows(), tile.keys()),
+                            side.other(tile.rows(), tile.keys()));
+                }
+                engine.modules.launch(kernel, schedule.items(side).size());
+            });
+        }
+    }
+
+    private void addForChunks(Object key, Supplier<Source> source) {
+        Modules.Compiled kernel = engine.modules.get(key, source);
+        if (!schedule.chunks().isEmpty()) {
+            launches.add(_ -> engine.modules.launch(kernel, schedule.chunks().size()));
+        }
+    }
+}

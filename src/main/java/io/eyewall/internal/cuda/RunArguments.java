@@ -1,0 +1,67 @@
+package io.eyewall.internal.cuda;
+
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.CAP_INPUT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.DROP_THRESHOLD;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.GAIN;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.K;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.KEY_SEED;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.KEY_UNIT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.LOOKUPS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.LSE;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.OUT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.Q;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.QUERY_HEADS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.QUERY_SEED;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SINKS;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SLOPES;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.UNIT;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.V;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.VALUE_UNIT;
+
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** Fills the {@link AttentionArguments} that the forward and backward kernels share. */
+final class RunArguments {
+    private RunArguments() {}
+
+    static void set(MemorySegment arguments, Problem problem, Operands operands) {
+        Q.set(arguments, operands.q());
+        K.set(arguments, operands.k());
+        V.set(arguments, operands.v());
+        OUT.set(arguments, operands.out());
+        LSE.set(arguments, operands.lse());
+        SLOPES.set(arguments, address(operands.slopes()));
+        SINKS.set(arguments, address(operands.sinks()));
+        KEY_UNIT.set(arguments, operands.k().unit());
+        VALUE_UNIT.set(arguments, operands.v().unit());
+        QUERY_HEADS.set(arguments, problem.heads().query());
+        Scoring scoring = problem.scoring();
+        CAP_INPUT.set(arguments, scoring.softcap() > 0 ? scoring.scale() / scoring.softcap() : 0);
+        UNIT.set(arguments, scoring.softcap() > 0 ? scoring.softcap() : scoring.scale());
+        DROP_THRESHOLD.set(arguments, scoring.dropout().threshold());
+        QUERY_SEED.set(arguments, scoring.dropout().querySeed());
+        KEY_SEED.set(arguments, scoring.dropout().keySeed());
+        GAIN.set(arguments, scoring.dropout().gain());
+        for (int i = 0; i < scoring.steps().tables().size(); i++) {
+            View view = scoring.steps().tables().get(i);
+            AttentionArguments.LookupField field = LOOKUPS.get(i);
+            field.address().set(arguments, address(view));
+            for (int axis = 0; axis < view.rank(); axis++) {
+                field.strides()
+                        .get(axis)
+                        .set(arguments, view.stride(axis) * view.dtype().bytes());
+                field.lasts().get(axis).set(arguments, (int) view.size(axis) - 1);
+            }
+        }
+    }
+
+    static long address(@Nullable View view) {
+        return view == null ? 0 : view.address();
+    }
+}

@@ -1,0 +1,116 @@
+package io.eyewall.internal.plan;
+
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Span;
+import io.eyewall.internal.problem.Visibility;
+import io.eyewall.internal.score.MaskBounds;
+import io.eyewall.internal.score.Range;
+import io.eyewall.internal.score.ScoreSteps;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Turns a problem into the schedule of its backward pass. */
+public final class GradientPlanner {
+    private final Problem problem;
+    private final Visibility visibility;
+    private final @Nullable MaskBounds mask;
+
+    private GradientPlanner(Problem problem) {
+        this.problem = problem;
+        this.visibility = problem.scoring().visibility();
+        ScoreSteps steps = problem.scoring().steps();
+        this.mask = steps.mask() == null ? null : new MaskBounds(steps.mask(), steps.tables());
+    }
+
+    /** {@code padding} are the rows of k and v that belong to no sequence, as spans with no queries. They get zeros. */
+    public static GradientSchedule plan(Problem problem, List<Span> padding, GradientTiling tiling) {
+        GradientPlanner planner = new GradientPlanner(problem);
+        List<Span> spans = problem.layout().spans();
+        List<Span> withPadding = Stream.concat(spans.stream(), padding.stream()).toList();
+        return new GradientSchedule(
+                problem,
+                tiling,
+                planner.items(Side.QUERIES, spans, GradientSchedule.CHUNK, 0),
+                tiling.fused() ? List.of() : planner.ordered(Side.QUERIES, spans, tiling),
+                planner.ordered(Side.KEYS, withPadding, tiling));
+    }
+
+    private List<GradientItem> ordered(Side side, List<Span> spans, GradientTiling tiling) {
+        Tile tile = tiling.kernel(side).tile();
+        Heads heads = problem.heads();
+        int bytesPerToken = heads.bytesPerKey() + (tiling.fused() ? heads.dim() * Float.BYTES : 0);
+        return ItemOrder.inSections(
+                items(side, spans, tile.rows(), tile.keys()),
+                item -> new ItemOrder.Reading(
+                        (long) item.sequence() * heads.query() + item.otherHead(),
+                        item.blocks().count(),
+                        (long) item.blocks().end() * bytesPerToken),
+                tiling.processors() * tile.resident(),
+                tiling.cacheBytes());
+    }
+
+    /** With a {@code blockSize} of 0, they meet no blocks. */
+    private List<GradientItem> items(Side side, List<Span> spans, int rows, int blockSize) {
+        int heads = side.own(problem.heads().query(), problem.heads().kv());
+        Planner.requireFewItems(heads
+                * spans.stream()
+                        .mapToLong(span -> Math.ceilDiv(side.own(span.queries(), span.keys()), rows))
+                        .sum());
+        List<GradientItem> items = new ArrayList<>();
+        int chunk = 0;
+        for (int b = 0; b < spans.size(); b++) {
+            Span span = spans.get(b);
+            int tokens = side.own(span.queries(), span.keys());
+            for (int head = 0; head < heads; head++) {
+                for (int first = 0; first < tokens; first += rows) {
+                    items.add(item(side, b, span, head, first, Math.min(rows, tokens - first), blockSize, chunk));
+                }
+            }
+            chunk += Math.ceilDiv(span.queries(), GradientSchedule.CHUNK);
+        }
+        return items;
+    }
+
+    private GradientItem item(
+            Side side, int sequence, Span span, int head, int first, int count, int blockSize, int chunk) {
+        int group = problem.heads().group();
+        int position = visibility.position(span, 0);
+        int lowest = first + side.own(visibility.lowest(position), -visibility.highest(position));
+        int highest = first + side.own(visibility.highest(position), -visibility.lowest(position));
+        int others = side.other(span.queries(), span.keys());
+        int begin = Math.clamp(lowest, 0, others);
+        int end = Math.clamp((long) highest + count, 0, others);
+        // Blocks of queries must not straddle their chunks.
+        KeyBlocks blocks = blockSize == 0 || begin >= end
+                ? new KeyBlocks(0, 0, 1, null)
+                : new KeyBlocks(side == Side.KEYS ? begin / blockSize * blockSize : begin, end, blockSize, null);
+        MaskBounds bounds = mask;
+        if (bounds != null) {
+            Range own = Range.counting(first, count);
+            Range heads = side.own(Range.counting(head, 1), Range.counting(head * group, group));
+            blocks = blocks.kept(other -> {
+                Range rows = side.own(own, other);
+                return bounds.over(
+                        new MaskBounds.Queries(
+                                sequence, heads, new Range(rows.low() + position, rows.high() + position), rows),
+                        side.other(own, other));
+            });
+        }
+        return new GradientItem(
+                sequence,
+                span,
+                head,
+                first,
+                count,
+                side.own(head / group, head * group),
+                side.own(1, group),
+                blocks,
+                lowest,
+                highest,
+                position,
+                chunk);
+    }
+}

@@ -1,0 +1,41 @@
+package io.eyewall.internal.plan;
+
+import io.eyewall.internal.problem.Problem;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * A backward pass divided into work. No two items of a side write the same gradient.
+ *
+ * @param chunks each head's queries in runs of {@link #CHUNK}, for what is done once a query; they meet no blocks
+ */
+public record GradientSchedule(
+        Problem problem,
+        GradientTiling tiling,
+        List<GradientItem> chunks,
+        List<GradientItem> queries,
+        List<GradientItem> keys) {
+    public static final int CHUNK = 128;
+
+    public List<GradientItem> items(Side side) {
+        return side.own(queries, keys);
+    }
+
+    public int chunksPerHead() {
+        return chunks.size() / problem.heads().query();
+    }
+
+    public String describe() {
+        return (tiling.fused() ? Stream.of(Side.KEYS) : Stream.of(Side.values()))
+                .map(side -> "%s kernel for the %s (%s; %s), %d work items"
+                        .formatted(
+                                tiling.kernel(side).name(),
+                                side.label(),
+                                tiling.kernel(side).tile(),
+                                tiling.kernel(side).why(),
+                                items(side).size()))
+                .collect(Collectors.joining(
+                        "; ", "", tiling.fused() ? "; it adds up dq too, in an order that varies" : "; deterministic"));
+    }
+}

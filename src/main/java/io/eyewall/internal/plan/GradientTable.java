@@ -1,0 +1,96 @@
+package io.eyewall.internal.plan;
+
+import io.eyewall.internal.problem.Span;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** A backward schedule as the 32-bit words that GPU kernels read: a header, then its three lists of items, then block lists. */
+public final class GradientTable {
+    // The header holds a count and then a start for each of these.
+    public static final int CHUNKS = 0;
+    public static final int QUERY_ITEMS = 2;
+    public static final int KEY_ITEMS = 4;
+    private static final int HEADER_WORDS = 6;
+
+    // An item: see GradientItem. Each side's outer index and row are those of the sequence's first token.
+    public static final int SEQUENCE = 0;
+    public static final int HEAD = 1;
+    public static final int FIRST = 2;
+    public static final int COUNT = 3;
+    public static final int OUTER = 4;
+    public static final int ROW = 5;
+    public static final int OTHER_OUTER = 6;
+    public static final int OTHER_ROW = 7;
+    public static final int OTHER_HEAD = 8;
+    public static final int OTHER_HEADS = 9;
+    public static final int BEGIN = 10;
+    public static final int END = 11;
+    public static final int BLOCKS = 12;
+    /** With a mask, the word of this table where the item's list of blocks starts. Otherwise 0. */
+    public static final int BLOCK_LIST = 13;
+
+    public static final int LOWEST = 14;
+    public static final int HIGHEST = 15;
+    public static final int POSITION = 16;
+    public static final int CHUNK = 17;
+    public static final int ITEM_WORDS = 18;
+
+    private final int[] words;
+    private final List<Integer> lists = new ArrayList<>();
+    private int next = HEADER_WORDS;
+
+    private GradientTable(int items) {
+        words = new int[HEADER_WORDS + (items + 1) * ITEM_WORDS]; // an empty section's first item may be read
+    }
+
+    public static int[] encode(GradientSchedule schedule) {
+        GradientTable table = new GradientTable(schedule.chunks().size()
+                + schedule.queries().size()
+                + schedule.keys().size());
+        table.section(CHUNKS, Side.QUERIES, schedule.chunks());
+        for (Side side : Side.values()) {
+            table.section(headerOf(side), side, schedule.items(side));
+        }
+        return IntStream.concat(Arrays.stream(table.words), table.lists.stream().mapToInt(Integer::intValue))
+                .toArray();
+    }
+
+    public static int headerOf(Side side) {
+        return side.own(QUERY_ITEMS, KEY_ITEMS);
+    }
+
+    private void section(int header, Side side, List<GradientItem> items) {
+        words[header] = items.size();
+        words[header + 1] = next;
+        items.forEach(item -> add(side, item));
+    }
+
+    private void add(Side side, GradientItem item) {
+        Span span = item.span();
+        KeyBlocks blocks = item.blocks();
+        words[next + SEQUENCE] = item.sequence();
+        words[next + HEAD] = item.head();
+        words[next + FIRST] = item.first();
+        words[next + COUNT] = item.count();
+        words[next + OUTER] = side.own(span.queryOuter(), span.keyOuter());
+        words[next + ROW] = side.own(span.queryRow(), span.keyRow());
+        words[next + OTHER_OUTER] = side.other(span.queryOuter(), span.keyOuter());
+        words[next + OTHER_ROW] = side.other(span.queryRow(), span.keyRow());
+        words[next + OTHER_HEAD] = item.otherHead();
+        words[next + OTHER_HEADS] = item.otherHeads();
+        words[next + BEGIN] = blocks.begin();
+        words[next + END] = blocks.end();
+        words[next + BLOCKS] = blocks.count();
+        if (blocks.listed() != null) {
+            words[next + BLOCK_LIST] = Math.addExact(words.length, lists.size());
+            lists.addAll(blocks.listed());
+        }
+        words[next + LOWEST] = item.lowest();
+        words[next + HIGHEST] = item.highest();
+        words[next + POSITION] = item.position();
+        words[next + CHUNK] = item.chunk();
+        next += ITEM_WORDS;
+    }
+}

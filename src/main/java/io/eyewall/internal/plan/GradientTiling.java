@@ -1,0 +1,12 @@
+package io.eyewall.internal.plan;
+
+/**
+ * What the planner needs to know of an engine's backward pass. A tile's rows are a side's own tokens, and its keys the other's.
+ *
+ * @param fused whether the keys' kernel also adds up dq, in an order that varies, so that the queries' kernel does not run
+ */
+public record GradientTiling(Kernel queries, Kernel keys, boolean fused, int processors, long cacheBytes) {
+    public Kernel kernel(Side side) {
+        return side.own(queries, keys);
+    }
+}

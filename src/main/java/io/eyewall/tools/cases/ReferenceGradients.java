@@ -1,0 +1,158 @@
+package io.eyewall.tools.cases;
+
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.DoubleUnaryOperator;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+
+/**
+ * The gradients of {@link Reference} in float64, one row at a time, by the chain rule. A score's slope is a central difference,
+ * so it owes nothing to the library's own differentiation. For one thread.
+ */
+public final class ReferenceGradients {
+    private static final double STEP = 1e-6;
+
+    private final Case source;
+    private final CaseLayout layout;
+    private final Reference reference;
+    private final Channels inputs;
+    private final Forward forward;
+    private final DoubleUnaryOperator round;
+    private final Map<Head, double[][]> rows = new HashMap<>();
+    private final Map<Head, Query[]> queries = new HashMap<>();
+
+    /** Where a query's out and lse come from. */
+    @FunctionalInterface
+    public interface Forward {
+        Reference.Row row(int b, int head, int query);
+    }
+
+    private record Head(Channels.Input input, int b, int head) {}
+
+    /** {@code delta} is the mean of the gradients of its weights. It sees the keys from {@code begin} up to {@code end}. */
+    private record Query(double lse, double delta, int position, int begin, int end) {}
+
+    /** A weight after dropout, and the gradient of its product {@code q·k}. */
+    private record Pair(double weight, double change) {}
+
+    /** {@code round} is as for {@link Reference#row}. */
+    public ReferenceGradients(Case source, DoubleUnaryOperator round) {
+        this(source, round, new Reference(source));
+    }
+
+    private ReferenceGradients(Case source, DoubleUnaryOperator round, Reference own) {
+        this(source, round, (b, head, query) -> own.row(b, head, query, round));
+    }
+
+    public ReferenceGradients(Case source, DoubleUnaryOperator round, Forward forward) {
+        this.source = source;
+        this.round = round;
+        this.forward = forward;
+        layout = new CaseLayout(source);
+        reference = new Reference(source);
+        inputs = Channels.of(source, reference.valueDim);
+    }
+
+    public double[] dq(int b, int head, int query) {
+        double[] sum = new double[row(Channels.Input.Q, b, head, query).length];
+        for (int key : reference.keys(b, query)) {
+            add(sum, pair(b, head, query, key).change, row(Channels.Input.K, b, head / group(), key));
+        }
+        return rounded(sum);
+    }
+
+    /** dk, and then dv. */
+    public List<double[]> dkAndDv(int b, int kvHead, int key) {
+        double[] dk = new double[row(Channels.Input.K, b, kvHead, key).length];
+        double[] dv = new double[reference.valueDim];
+        for (int head = kvHead * group(); head < (kvHead + 1) * group(); head++) {
+            for (int query = 0; query < layout.queries(b); query++) {
+                Pair pair = pair(b, head, query, key);
+                add(dk, pair.change, row(Channels.Input.Q, b, head, query));
+                add(dv, pair.weight, row(Channels.Input.DOUT, b, head, query));
+            }
+        }
+        return List.of(rounded(dk), rounded(dv));
+    }
+
+    /** Each query's part in a sink's gradient. */
+    public DoubleStream sinkTerms(int head) {
+        return IntStream.range(0, layout.sequences())
+                .boxed()
+                .flatMap(b -> IntStream.range(0, layout.queries(b)).mapToObj(query -> query(b, head, query)))
+                .filter(row -> row.lse > Double.NEGATIVE_INFINITY)
+                .mapToDouble(
+                        row -> -round.applyAsDouble(Math.exp(source.get("sinks").get(head) - row.lse)) * row.delta);
+    }
+
+    private Pair pair(int b, int head, int query, int key) {
+        Query own = query(b, head, query);
+        if (key < own.begin || key >= own.end) {
+            return new Pair(0, 0);
+        }
+        DoubleUnaryOperator score = scaled -> reference.score(scaled, b, head, own.position, query, key);
+        double scaled = round.applyAsDouble(reference.scale
+                * dot(row(Channels.Input.Q, b, head, query), row(Channels.Input.K, b, head / group(), key)));
+        double x = round.applyAsDouble(score.applyAsDouble(scaled));
+        if (x == Double.NEGATIVE_INFINITY) {
+            return new Pair(0, 0);
+        }
+        double weight = round.applyAsDouble(Math.exp(x - own.lse));
+        double kept = reference.kept(b, head, query, key);
+        double weightChange = round.applyAsDouble(
+                kept * dot(row(Channels.Input.DOUT, b, head, query), row(Channels.Input.V, b, head / group(), key)));
+        double slope = (score.applyAsDouble(scaled + STEP) - score.applyAsDouble(scaled - STEP)) / (2 * STEP);
+        return new Pair(
+                round.applyAsDouble(weight * kept),
+                reference.scale * round.applyAsDouble(weight * (weightChange - own.delta) * slope));
+    }
+
+    private Query query(int b, int head, int query) {
+        Query[] known = queries.computeIfAbsent(new Head(Channels.Input.Q, b, head), _ -> new Query[layout.queries(b)]);
+        if (known[query] == null) {
+            Reference.Row result = forward.row(b, head, query);
+            long position = reference.position(b, query);
+            known[query] = new Query(
+                    result.lse(),
+                    dot(result.out(), row(Channels.Input.DOUT, b, head, query)),
+                    (int) position,
+                    reference.keyBegin(b, position),
+                    reference.keyEnd(b, position));
+        }
+        return known[query];
+    }
+
+    private double[] row(Channels.Input input, int b, int head, int token) {
+        double[][] known = rows.computeIfAbsent(
+                new Head(input, b, head), _ -> new double[Math.max(layout.queries(b), layout.keys(b))][]);
+        if (known[token] == null) {
+            known[token] = inputs.get(input, b, token, head);
+        }
+        return known[token];
+    }
+
+    private int group() {
+        return layout.heads() / layout.kvHeads();
+    }
+
+    private double[] rounded(double[] values) {
+        return Arrays.stream(values).map(round).toArray();
+    }
+
+    private static double dot(double[] a, double[] b) {
+        double sum = 0;
+        for (int c = 0; c < a.length; c++) {
+            sum += a[c] * b[c];
+        }
+        return sum;
+    }
+
+    private static void add(double[] sum, double factor, double[] term) {
+        for (int c = 0; c < sum.length; c++) {
+            sum[c] += factor * term[c];
+        }
+    }
+}
