@@ -26,6 +26,8 @@
     <sources.left.out>**/tornado/**</sources.left.out>
     <resources.left.out>**</resources.left.out>
     <tornado.found>false</tornado.found>
+    <!-- Only for trying the release build on a machine with no SDK. -->
+    <tornado.required>true</tornado.required>
     <!-- scripts/test replaces these with the launcher's, which start TornadoVM too. -->
     <test.jvm.flags>--add-modules jdk.incubator.vector --enable-native-access=ALL-UNNAMED</test.jvm.flags>
   </properties>
@@ -49,6 +51,19 @@
       <artifactId>jackson-databind</artifactId>
       <version>2.23.0</version>
       <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.dataformat</groupId>
+      <artifactId>jackson-dataformat-csv</artifactId>
+      <version>2.23.0</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.webjars.npm</groupId>
+      <artifactId>echarts</artifactId>
+      <version>5.3.1</version>
+      <optional>true</optional>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
     <dependency>
       <groupId>me.tongfei</groupId>
@@ -86,6 +101,7 @@
   <build>
     <directory>${build.folder}</directory>
     <resources>
+      <resource><directory>src/main/resources</directory></resource>
       <resource>
         <directory>kernels/profiles</directory>
         <targetPath>io/eyewall/profiles</targetPath>
@@ -204,6 +220,10 @@
         </configuration>
       </plugin>
       <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.4</version>
+      </plugin>
+      <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <version>3.9.0</version>
         <executions>
@@ -261,6 +281,13 @@
           <scope>provided</scope>
           <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
         </dependency>
+        <dependency>
+          <groupId>io.github.beehive-lab</groupId>
+          <artifactId>tornado-matrices</artifactId>
+          <version>${tornado.version}</version>
+          <scope>provided</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
       </dependencies>
     </profile>
     <profile>
@@ -286,6 +313,13 @@
           <scope>provided</scope>
           <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
         </dependency>
+        <dependency>
+          <groupId>io.github.beehive-lab</groupId>
+          <artifactId>tornado-matrices</artifactId>
+          <version>${tornado.version}</version>
+          <scope>provided</scope>
+          <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+        </dependency>
       </dependencies>
     </profile>
 
@@ -298,9 +332,33 @@
             <executions>
               <execution>
                 <id>tornado</id>
-                <configuration><fail>true</fail></configuration>
+                <configuration><fail>${tornado.required}</fail></configuration>
               </execution>
             </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.4.0</version>
+            <executions><execution><goals><goal>jar-no-fork</goal></goals></execution></executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <legacyMode>true</legacyMode>
+              <sourceFileIncludes><include>io/eyewall/*.java</include><include>io/eyewall/tornado/*.java</include></sourceFileIncludes>
+              <sourceFileExcludes><exclude>${sources.left.out}</exclude></sourceFileExcludes>
+              <additionalOptions>--add-modules jdk.incubator.vector</additionalOptions>
+              <doclint>all,-missing</doclint>
+              <detectOfflineLinks>false</detectOfflineLinks>
+            </configuration>
+            <executions><execution><goals><goal>jar</goal></goals></execution></executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-assembly-plugin</artifactId>
+            <version>3.8.0</version>
+            <configuration><descriptors><descriptor>src/assembly/cli.xml</descriptor></descriptors></configuration>
+            <executions><execution><phase>package</phase><goals><goal>single</goal></goals></execution></executions>
           </plugin>
         </plugins>
       </build>

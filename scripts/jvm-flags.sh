@@ -64,11 +64,15 @@ add_tornado_flags() {
 
 # Runs the command line from the jars in a folder: launch FOLDER ARGUMENT...
 launch() {
-  local jars=$1 extra
+  local jars="$1/*" extra matrices
   shift
+  # For the benchmark's baseline. As a module it would need EJML, which nothing here uses.
+  for matrices in ${TORNADOVM_HOME:+"$TORNADOVM_HOME"/share/java/tornado/tornado-matrices-*.jar}; do
+    jars+=:$matrices
+  done
   set_jvm_flags
   read -ra extra <<<"${EYEWALL_JAVA_OPTS:-}"
   # The JVM's notice about the Vector API has no switch, and would be a second line beside every error.
-  exec "$JAVA_HOME/bin/java" "${jvm_flags[@]}" ${extra[@]+"${extra[@]}"} -cp "$jars/*" io.eyewall.tools.cli.Main "$@" \
+  exec "$JAVA_HOME/bin/java" "${jvm_flags[@]}" ${extra[@]+"${extra[@]}"} -cp "$jars" io.eyewall.tools.cli.Main "$@" \
     2> >(grep --line-buffered -v '^WARNING: Using incubator modules' >&2)
 }

@@ -7,8 +7,14 @@ import examples.CopyTask;
 import examples.DecodeLoop;
 import examples.LatentLayer;
 import examples.Variants;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class ExamplesTest {
     @Test
@@ -45,5 +51,16 @@ class ExamplesTest {
                         .output())
                 .containsPattern("step +0: loss [1-9]")
                 .contains("step 150: loss 0.0");
+    }
+
+    @Test
+    void theReadmesCodeRuns(@TempDir Path folder) throws IOException {
+        Matcher code =
+                Pattern.compile("```java\n(.*?)```", Pattern.DOTALL).matcher(Files.readString(Path.of("README.md")));
+        assertThat(code.find()).isTrue();
+        Path program = Files.writeString(folder.resolve("Readme.java"), code.group(1));
+        assertThat(ChildJvm.run(List.of(ChildJvm.VECTOR_API), program.toString())
+                        .output())
+                .contains("[2.0, 3.0]");
     }
 }

@@ -30,7 +30,8 @@ import java.util.stream.IntStream;
  * half of the values, and refill the stage. With Q out of shared memory, three stages fit.
  *
  * <p>A stage is full once its latents have landed, and free once it has weights. These take the place of its rotary
- * channels, which are no values.
+ * channels, which are no values. The second half is summed only after the next block's scores, which a ring of its own
+ * signals, so that the tensor cores have work during that block's softmax.
  */
 public final class HopperLatent {
     public static final Tile TILE = new Tile(Warpgroup.ROWS, 64, 3 * Warpgroup.THREADS, 3, 1);
@@ -90,13 +91,14 @@ public final class HopperLatent {
                 AttentionArguments.LAYOUT,
                 TILE.threads(),
                 1,
-                kernel.barriersAt + Ring.bytes(TILE.stages()));
+                kernel.barriersAt + 2 * Ring.bytes(TILE.stages()));
     }
 
     private void score(Item item) {
-        Ring ring = newRing();
+        Ring ring = newRing(ptx.constant(0));
+        Ring late = newRing(ptx.constant(1));
         Pred leader = ptx.thread().is(MIXERS);
-        ptx.when(leader, () -> ring.initialise(MIXERS, Warpgroup.THREADS));
+        ptx.when(leader, () -> List.of(ring, late).forEach(each -> each.initialise(MIXERS, Warpgroup.THREADS)));
         ptx.syncBlock();
         Operand q = loadQueries(item);
         ptx.syncBlock();
@@ -111,6 +113,7 @@ public final class HopperLatent {
             ring.awaitFull();
             Warpgroup.publishWrites(ptx);
             warpgroup.multiplyTransposed(products, q, lastQueries, latents).await();
+            ptx.branch(n.greaterThan(0), () -> late.release(ptx.constant(true)));
             weights.set(scores.weigh(products, blocks.apply(n), softmax));
             ptx.sync(SCORER_BARRIER, Warpgroup.THREADS); // every warp has read the rotary channels
             weights.store(latents.from(variant.valueDim()), firstRow());
@@ -119,6 +122,7 @@ public final class HopperLatent {
             ring.release(ptx.constant(true));
         });
 
+        late.release(ptx.constant(true));
         List<OnlineSoftmax.Total> totals = softmax.totals();
         write(
                 lastQueries.address(),
@@ -127,11 +131,11 @@ public final class HopperLatent {
                 lastQueries.address().plus(SLOTS_BYTES),
                 totals.stream().map(OnlineSoftmax.Total::lse).toList());
         ptx.syncBlock();
-        ptx.when(leader, ring::retire);
+        ptx.when(leader, () -> List.of(ring, late).forEach(Ring::retire));
     }
 
     private void mix(Item item) {
-        Ring ring = newRing();
+        Ring ring = newRing(ptx.constant(0));
         LatentCopy copy = new LatentCopy(item, MIXERS, true);
         I32 count = item.get(WorkTable.BLOCKS).uniform();
         I32 half = ptx.thread().over(Warpgroup.THREADS).uniform();
@@ -148,7 +152,7 @@ public final class HopperLatent {
         out.zero();
         ptx.loop(TILE.stages(), count.plus(TILE.stages()), 1, ahead -> {
             SharedTile latents = stages.stage(ring.stage());
-            ring.awaitFree();
+            ring.at(barriers(half)).awaitFree();
             List<F32> corrections = read(corrections(ring));
             ptx.branch(
                     corrections.get(0).is(1).and(corrections.get(1).is(1)).not().inAnyLane(),
@@ -197,8 +201,12 @@ public final class HopperLatent {
         }
     }
 
-    private Ring newRing() {
-        return new Ring(ptx, ptx.shared().plus(barriersAt), TILE.stages());
+    private Ring newRing(I32 which) {
+        return new Ring(ptx, barriers(which), TILE.stages());
+    }
+
+    private I32 barriers(I32 ring) {
+        return ptx.shared().plus(barriersAt).plus(ring.times(Ring.bytes(TILE.stages())));
     }
 
     private I32 firstRow() {

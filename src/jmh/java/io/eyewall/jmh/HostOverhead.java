@@ -40,8 +40,8 @@ public class HostOverhead {
     private static final int BATCH = 4;
     private static final int KEYS = 1024;
 
-    @Param("cpu")
-    public String device = "cpu";
+    @Param("fastest")
+    public String device = "fastest";
 
     private Device opened;
     private KvCache cache;
@@ -54,7 +54,7 @@ public class HostOverhead {
 
     @Setup
     public void fillCache() {
-        opened = Device.open(device);
+        opened = Kernels.open(device);
         cache = KvCache.builder(opened)
                 .layers(LAYERS)
                 .heads(32, 8, 128)

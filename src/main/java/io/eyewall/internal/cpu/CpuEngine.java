@@ -2,11 +2,13 @@ package io.eyewall.internal.cpu;
 
 import static java.util.Objects.requireNonNull;
 
+import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.engine.Probe;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Elements;
@@ -202,6 +204,16 @@ final class CpuEngine implements Engine {
             timings.add(new Device.Timing(millis, millis));
         }
         return timings;
+    }
+
+    @Override
+    public Probe copyProbe() {
+        return CpuProbes.copy(workers);
+    }
+
+    @Override
+    public Probe productProbe(DType dtype) {
+        return CpuProbes.products(workers);
     }
 
     @Override

@@ -1,6 +1,7 @@
 package io.eyewall.internal.cpu;
 
 import io.eyewall.internal.engine.Provider;
+import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.kernels.vector.TileMath;
 import java.util.List;
 
@@ -13,6 +14,8 @@ public final class CpuProvider implements Provider {
         return List.of(new Found(
                 "cpu:0",
                 hardware,
+                System.getProperty("os.name") + ", " + TileMath.BEST,
+                HostStorage.CAPACITY,
                 Rank.CPU,
                 TileMath.BEST.isNarrow() ? "cpu-narrow" : "cpu",
                 profile -> new CpuEngine(profile, cores)));

@@ -1,9 +1,11 @@
 package io.eyewall.internal.cuda;
 
+import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Probe;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
@@ -19,6 +21,8 @@ import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.kernels.ptx.ConvertElements;
 import io.eyewall.kernels.ptx.PairMerge;
+import io.eyewall.kernels.ptx.PeakProducts;
+import io.eyewall.kernels.ptx.emit.Target;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
@@ -149,6 +153,33 @@ final class CudaEngine implements Engine {
     @Override
     public List<Device.Timing> time(Runnable call, int repeats) {
         return EventTimer.time(context, memory, call, repeats);
+    }
+
+    @Override
+    public Probe copyProbe() {
+        Storage both = memory.allocate(2L * Probe.COPY_BYTES);
+        long from = both.segment().address();
+        return new Probe(
+                (double) both.bytes(),
+                () -> context.call(Driver.COPY, from + Probe.COPY_BYTES, from, Probe.COPY_BYTES, context.stream),
+                both::close);
+    }
+
+    @Override
+    public Probe productProbe(DType wanted) {
+        Target target = context.gpu.target();
+        DType dtype = wanted == DType.E4M3 && !target.hasFp8Products() ? DType.BF16 : wanted;
+        Modules.Compiled kernel =
+                modules.get(List.of(PeakProducts.class, dtype), () -> PeakProducts.emit(dtype, target));
+        Storage sink = memory.allocate(Float.BYTES);
+        int blocks = context.gpu.processors();
+        return new Probe(
+                blocks * PeakProducts.flops(dtype, target),
+                () -> {
+                    PeakProducts.SINK.set(modules.arguments(), sink.segment().address());
+                    modules.launch(kernel, blocks);
+                },
+                sink::close);
     }
 
     @Override

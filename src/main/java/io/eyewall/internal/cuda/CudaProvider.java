@@ -30,7 +30,15 @@ public final class CudaProvider implements Provider {
     }
 
     static Found describe(Gpu gpu, Function<Profile, Engine> open) {
-        return new Found(gpu.deviceName(), gpu.name(), Rank.CUDA, profileFor(gpu.target()), open);
+        long version = Driver.VERSION.get();
+        return new Found(
+                gpu.deviceName(),
+                gpu.name(),
+                "CUDA " + version / 1000 + "." + version % 1000 / 10,
+                Driver.TOTAL_MEMORY.get(gpu.handle()),
+                Rank.CUDA,
+                profileFor(gpu.target()),
+                open);
     }
 
     /** Ada's profile fits the least shared memory of any supported GPU, so it also serves unknown, later ones. */

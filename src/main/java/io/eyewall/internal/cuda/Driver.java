@@ -26,6 +26,8 @@ import java.util.stream.LongStream;
 enum Driver {
     INIT("cuInit", 1),
     ERROR_NAME("cuGetErrorName", 2),
+    VERSION("cuDriverGetVersion", 1),
+    TOTAL_MEMORY("cuDeviceTotalMem_v2", 2),
     DEVICE_COUNT("cuDeviceGetCount", 1),
     DEVICE("cuDeviceGet", 2),
     DEVICE_NAME("cuDeviceGetName", 3),
@@ -43,6 +45,7 @@ enum Driver {
     POINTER_ATTRIBUTE("cuPointerGetAttribute", 3),
     UPLOAD("cuMemcpyHtoDAsync_v2", 4),
     DOWNLOAD("cuMemcpyDtoHAsync_v2", 4),
+    COPY("cuMemcpyDtoDAsync_v2", 4),
     FILL("cuMemsetD8Async", 4),
     LOAD_MODULE("cuModuleLoadDataEx", 5),
     UNLOAD_MODULE("cuModuleUnload", 1),

@@ -66,7 +66,7 @@ final class Modules implements AutoCloseable {
 
     /** {@code key} must hold everything that the source depends on. */
     Compiled get(Object key, Supplier<Source> source) {
-        return compiled.computeIfAbsent(key, _ -> compile(source.get()));
+        return compiled.computeIfAbsent(key, _ -> compile(PtxListener.tell(key, source.get())));
     }
 
     void launch(Compiled kernel, int blocks) {

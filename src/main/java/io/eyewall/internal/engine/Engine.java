@@ -1,5 +1,6 @@
 package io.eyewall.internal.engine;
 
+import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
@@ -54,6 +55,11 @@ public interface Engine extends AutoCloseable {
 
     /** The time of each of {@code repeats} runs of {@code call}. */
     List<Device.Timing> time(Runnable call, int repeats);
+
+    Probe copyProbe();
+
+    /** Products on the fastest unit that this engine has for the type. */
+    Probe productProbe(DType dtype);
 
     /** Waits for all work launched so far. */
     default void synchronize() {}

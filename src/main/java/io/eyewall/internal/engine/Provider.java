@@ -16,7 +16,14 @@ public interface Provider {
      * @param rank lower is faster
      * @param profile the shipped profile that matches the hardware
      */
-    record Found(String name, String hardware, Rank rank, String profile, Function<Profile, Engine> open) {}
+    record Found(
+            String name,
+            String hardware,
+            String driver,
+            long memoryBytes,
+            Rank rank,
+            String profile,
+            Function<Profile, Engine> open) {}
 
     /** From the fastest kind of device to the slowest. */
     enum Rank {
@@ -24,6 +31,10 @@ public interface Provider {
         TORNADO_CUDA,
         TORNADO_GPU,
         CPU,
-        TORNADO_CPU
+        TORNADO_CPU;
+
+        public boolean isCpu() {
+            return this == CPU || this == TORNADO_CPU;
+        }
     }
 }

@@ -24,7 +24,16 @@ public record Spec(String text, CaseMaker maker) {
     private static final int DOCUMENTS = 8;
     private static final int RELATIVE_REACH = 1024;
 
+    /** A complaint starts with the text. */
     public static Spec parse(String text) {
+        try {
+            return read(text);
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException(text + ": " + e.getMessage(), e);
+        }
+    }
+
+    private static Spec read(String text) {
         String[] kindAndRest = text.strip().split(":", 2);
         String kind = kindAndRest[0];
 

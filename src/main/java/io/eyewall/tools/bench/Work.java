@@ -1,58 +1,65 @@
 package io.eyewall.tools.bench;
 
-import io.eyewall.Tensor;
+import io.eyewall.DType;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.CaseLayout;
+import io.eyewall.tools.cases.HostArray;
 import io.eyewall.tools.cases.Reference;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.OptionalDouble;
+import java.util.function.IntConsumer;
+import java.util.stream.IntStream;
 
-/** What a case costs by definition, whatever an engine does. */
-record Work(OptionalDouble flops, double cachedBytes) {
-    static Work of(Case source, Tensor out) {
+/**
+ * What a case costs by definition, whatever an engine does.
+ *
+ * @param flops empty when a mask hides scores, as only the window's pairs are counted
+ * @param cachedBytes the keys and values that some query sees
+ * @param bytes those, and q and out; twice as many for the backward pass, which has a gradient for each
+ * @param multiplied the type of its products
+ */
+public record Work(OptionalDouble flops, double cachedBytes, double bytes, DType multiplied) {
+    static Work of(Case source) {
         CaseLayout layout = new CaseLayout(source);
         Reference reference = new Reference(source);
         double pairs = 0;
         BitSet seen = new BitSet(); // by place, so that a shared page counts once
         for (int b = 0; b < layout.sequences(); b++) {
-            if (source.has("indices")) {
-                for (int query = 0; query < layout.queries(b); query++) {
-                    for (int key : reference.keys(b, query)) {
-                        pairs++;
-                        seen.set(Math.toIntExact(layout.keyRow(b, key, 0)));
-                    }
-                }
-                continue;
-            }
+            int sequence = b;
+            IntConsumer see = key -> seen.set(Math.toIntExact(layout.keyRow(sequence, key, 0)));
             long first = reference.position(b, 0);
-            long last = first + layout.queries(b) - 1;
-            for (long position = first; position <= last; position++) {
-                pairs += Math.max(0, reference.keyEnd(b, position) - reference.keyBegin(b, position));
+            for (int query = 0; query < layout.queries(b); query++) {
+                if (source.has("indices")) {
+                    pairs += reference.keys(b, query).length;
+                    Arrays.stream(reference.keys(b, query)).forEach(see);
+                } else {
+                    pairs += Math.max(0, reference.keyEnd(b, first + query) - reference.keyBegin(b, first + query));
+                }
             }
-            for (int key = reference.seen(b).begin(), end = reference.seen(b).end(); key < end; key++) {
-                seen.set(Math.toIntExact(layout.keyRow(b, key, 0)));
+            if (!source.has("indices")) {
+                IntStream.range(reference.seen(b).begin(), reference.seen(b).end())
+                        .forEach(see);
             }
         }
-        int dim = source.get("q").shape().getLast().intValue();
-        int valueDim = (int) out.shape()[out.shape().length - 1];
+        HostArray q = source.get("q");
+        Coding coding = source.get("k").holdsRecords()
+                ? Coding.FLASH_MLA
+                : source.options().coding();
+        Heads heads =
+                new Heads(q.dtype().orElseThrow(), 1, 1, q.shape().getLast().intValue(), reference.valueDim, coding);
+        double channels = (double) heads.dim() + heads.valueDim();
+        double cached = (double) seen.cardinality() * layout.kvHeads() * heads.bytesPerKey();
+        boolean backward = source.has("dout");
         boolean masked = source.custom() != null && source.custom().masks();
         return new Work(
                 masked
                         ? OptionalDouble.empty()
-                        : OptionalDouble.of((source.has("dout") ? 5 : 2) * pairs * layout.heads() * (dim + valueDim)),
-                (double) seen.cardinality()
-                        * layout.kvHeads()
-                        * new Heads(
-                                        out.dtype(),
-                                        1,
-                                        1,
-                                        dim,
-                                        valueDim,
-                                        source.get("k").holdsRecords()
-                                                ? Coding.FLASH_MLA
-                                                : source.options().coding())
-                                .bytesPerKey());
+                        : OptionalDouble.of((backward ? 5 : 2) * pairs * layout.heads() * channels),
+                cached,
+                (backward ? 2 : 1) * (cached + (double) q.data().byteSize() * channels / heads.dim()),
+                coding.isFp8Attention() ? DType.E4M3 : heads.dtype());
     }
 }

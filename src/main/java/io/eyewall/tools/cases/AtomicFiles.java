@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.foreign.MemorySegment;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
@@ -17,6 +18,10 @@ public final class AtomicFiles {
     private static final int CHUNK_BYTES = 1 << 20;
 
     private AtomicFiles() {}
+
+    public static void write(Path file, String text) throws IOException {
+        write(file, List.of(MemorySegment.ofArray(text.getBytes(StandardCharsets.UTF_8))));
+    }
 
     public static void write(Path file, List<MemorySegment> parts) throws IOException {
         Path draft = file.resolveSibling(".eyewall-" + UUID.randomUUID());

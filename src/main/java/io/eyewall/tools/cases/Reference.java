@@ -12,10 +12,10 @@ public final class Reference {
     private final CaseLayout layout;
     private final Channels inputs;
     private final int dim;
-    final int valueDim;
+    public final int valueDim;
     private final boolean causal;
     private final CaseOptions.Window window;
-    final double scale;
+    public final double scale;
     private final double softcap;
     private final Dropout dropout;
 

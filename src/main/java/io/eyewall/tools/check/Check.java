@@ -34,7 +34,7 @@ public record Check(String name, Scope scope, Consumer<Device> body) {
         /** Why it does not apply to {@code device}, if it does not. */
         public Optional<String> obstacle(Device device) {
             Provider.Rank rank = Engines.find(device.name()).rank();
-            if (this == GPU && (rank == Provider.Rank.CPU || rank == Provider.Rank.TORNADO_CPU)) {
+            if (this == GPU && rank.isCpu()) {
                 return Optional.of("too slow without a GPU");
             }
             return this == CUDA && rank != Provider.Rank.CUDA

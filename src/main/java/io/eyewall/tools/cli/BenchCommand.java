@@ -2,161 +2,161 @@ package io.eyewall.tools.cli;
 
 import static io.eyewall.internal.Checks.require;
 
-import com.fasterxml.jackson.databind.ObjectMapper;
-import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.eyewall.Device;
-import io.eyewall.OutOfDeviceMemoryException;
-import io.eyewall.internal.engine.Engines;
+import io.eyewall.DeviceException;
 import io.eyewall.internal.engine.Provider;
+import io.eyewall.tools.bench.Baseline;
 import io.eyewall.tools.bench.Measurement;
+import io.eyewall.tools.bench.Model;
+import io.eyewall.tools.bench.Results;
 import io.eyewall.tools.bench.Spec;
+import io.eyewall.tools.bench.Suites;
 import io.eyewall.tools.cases.AtomicFiles;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
-import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.stream.Stream;
+import me.tongfei.progressbar.ProgressBar;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-@Command(name = "bench", description = "Time attention, and print its speed and its error against float64.")
+@Command(
+        name = "bench",
+        description =
+                "Time attention, and print its speed and its error against float64. With no case, run a short suite on every device.")
 final class BenchCommand extends Subcommand {
-    private static final int FORMAT_VERSION = 1;
-    private static final ObjectMapper JSON = new ObjectMapper();
-
     @Mixin
     private final DeviceOptions deviceOptions = new DeviceOptions();
 
     @Option(
             names = "--case",
             paramLabel = "SPEC",
-            description = "Such as prefill:b=4,s=4096,h=16,d=128,causal=true. Default: one prefill and one decode.")
+            description =
+                    "Such as prefill:b=4,s=4096,h=16,d=128,causal=true. It runs on the fastest device by default.")
     private List<String> cases = new ArrayList<>();
+
+    @Option(
+            names = "--preset",
+            paramLabel = "NAME",
+            description = "Instead, a model's layers: llama3, gemma3 or deepseek-v3.")
+    private @Nullable String preset;
+
+    @Option(
+            names = "--regimes",
+            description = "Instead, decode by context and batch, as planned and with forced splits.")
+    private boolean regimes;
 
     @Option(names = "--json", paramLabel = "FILE", description = "Also write the results here.")
     private @Nullable Path json;
 
+    @Option(names = "--csv", paramLabel = "FILE", description = "Also write them here, as CSV.")
+    private @Nullable Path csv;
+
     @Option(names = "--stdin", description = "Read one SPEC a line, and answer each with one line of JSON.")
     private boolean stdin;
 
+    private int status;
+
     @Override
     public Integer call() throws IOException {
-        List<Spec> specs = cases.stream().map(BenchCommand::parse).toList();
-        require(!stdin || (specs.isEmpty() && json == null), "--stdin takes the place of --case and --json");
-        if (json != null) {
-            Path folder = json.toAbsolutePath().getParent();
-            require(
-                    folder != null && Files.isDirectory(folder) && !Files.isDirectory(json),
-                    "--json %s is not a file in a folder that exists",
-                    json);
+        List<Suites.Entry> given = cases.stream().map(Suites.Entry::of).toList();
+        Model model = preset == null ? null : Model.preset(preset);
+        long choices = Stream.of(!given.isEmpty(), model != null, regimes, stdin)
+                .filter(chosen -> chosen)
+                .count();
+        require(choices <= 1, "give only one of --case, --preset, --regimes and --stdin");
+        require(!stdin || (json == null && csv == null), "--stdin takes the place of --json and --csv");
+        require(
+                json == null
+                        || csv == null
+                        || !json.toAbsolutePath()
+                                .normalize()
+                                .equals(csv.toAbsolutePath().normalize()),
+                "--json and --csv name the same file");
+        UserFiles.requireWritable("--json", json);
+        UserFiles.requireWritable("--csv", csv);
+        if (stdin) {
+            return answerLines();
         }
-        try (Device device = deviceOptions.open()) {
-            return stdin ? answerLines(device) : report(device, specs.isEmpty() ? defaults(device) : specs);
-        }
-    }
-
-    private int answerLines(Device device) throws IOException {
-        BufferedReader lines = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-        for (String line = lines.readLine(); line != null; line = lines.readLine()) {
-            out().println(row(Measurement.take(device, parse(line))));
-        }
-        return 0;
-    }
-
-    private int report(Device device, List<Spec> specs) throws IOException {
-        ObjectNode document = JSON.createObjectNode()
-                .put("version", FORMAT_VERSION)
-                .put("hardware", device.hardware())
-                .put("profile", device.profile())
-                .put("java", Runtime.version().toString());
-        ArrayNode rows = document.putArray("rows");
-        int width = specs.stream().mapToInt(spec -> spec.text().length()).max().orElseThrow();
-        String format = "%-" + width + "s %10s %10s %9s %8s %10s %12s%n";
-        out().println(device + ", profile " + device.profile());
-        out().printf(format, "case", "ms", "wall ms", "TFLOP/s", "KV GB/s", "RMS error", "quantise ms");
-        int status = 0;
-        for (Spec spec : specs) {
-            try {
-                Measurement m = Measurement.take(device, spec);
-                rows.add(row(m));
-                if (m.accuracy().holds()) {
-                    out().printf(
-                                    format,
-                                    spec.text(),
-                                    number("%.4f", m.medianMillis()),
-                                    number("%.4f", m.wallMillis()),
-                                    m.teraflops().isPresent()
-                                            ? number("%.3f", m.teraflops().getAsDouble())
-                                            : "-",
-                                    number("%.1f", m.gigabytesPerSecond()),
-                                    number("%.1e", m.accuracy().loss()),
-                                    m.quantiseMillis().isPresent()
-                                            ? number("%.4f", m.quantiseMillis().getAsDouble())
-                                            : "-");
-                } else {
-                    complain(spec.text() + ": wrong result, so no time: " + m.accuracy());
-                    status = Math.max(status, Main.WRONG_RESULT);
-                }
-            } catch (IllegalArgumentException | OutOfDeviceMemoryException e) {
-                complain(spec.text() + ": " + e.getMessage());
-                status = Main.BAD_INPUT;
-            }
+        List<ObjectNode> rows = new ArrayList<>();
+        for (Provider.Found device :
+                given.isEmpty() && !regimes ? deviceOptions.findAll() : List.of(deviceOptions.find())) {
+            List<Suites.Entry> entries = model != null
+                    ? Suites.preset(model, device)
+                    : regimes ? Suites.regimes(device) : given.isEmpty() ? Suites.standard(device) : given;
+            rows.addAll(run(device, entries, given.isEmpty() && !regimes));
         }
         if (json != null) {
-            AtomicFiles.write(
-                    json,
-                    List.of(MemorySegment.ofArray(
-                            JSON.writerWithDefaultPrettyPrinter().writeValueAsBytes(document))));
+            AtomicFiles.write(json, Results.json(rows));
+        }
+        if (csv != null) {
+            AtomicFiles.write(csv, Results.csv(rows));
         }
         return status;
     }
 
-    private static ObjectNode row(Measurement m) {
-        ObjectNode row = JSON.createObjectNode().put("case", m.spec()).put("device", m.device());
-        if (m.accuracy().holds()) {
-            row.put("median_ms", m.medianMillis())
-                    .put("wall_ms", m.wallMillis())
-                    .put("kv_gb_per_s", m.gigabytesPerSecond());
-            m.teraflops().ifPresent(rate -> row.put("tflops", rate));
-            m.quantiseMillis().ifPresent(millis -> row.put("quantise_ms", millis));
-        } else {
-            row.putNull("median_ms");
+    private int answerLines() throws IOException {
+        try (Device device = deviceOptions.open()) {
+            BufferedReader lines = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+            for (String line = lines.readLine(); line != null; line = lines.readLine()) {
+                out().println(Results.row(device, Measurement.take(device, Spec.parse(line))));
+            }
         }
-        return row.put("max_error", m.accuracy().error())
-                .put("allowed_error", m.accuracy().allowed())
-                .put("relative_rms_error", m.accuracy().loss())
-                .put("plan_ms", m.planMillis())
-                .put("plan", m.plan());
+        return 0;
     }
 
-    /** Sized to take a few seconds. */
-    private static List<Spec> defaults(Device device) {
-        Provider.Rank rank = Engines.find(device.name()).rank();
-        Stream<String> specs = rank == Provider.Rank.CPU || rank == Provider.Rank.TORNADO_CPU
-                ? Stream.of(
-                        "prefill:s=1024,h=8,d=64,dtype=f32,causal=true", "decode:b=4,s=2048,h=32,hkv=8,d=128,page=16")
-                : Stream.of("prefill:b=4,s=4096,h=16,d=128,causal=true", "decode:b=32,s=4096,h=32,hkv=8,d=128,page=16");
-        return specs.map(Spec::parse).toList();
+    private List<ObjectNode> run(Provider.Found found, List<Suites.Entry> entries, boolean withBaseline) {
+        List<ObjectNode> rows = new ArrayList<>();
+        try (Device device = deviceOptions.open(found)) {
+            try (ProgressBar bar = progressBar(found.name(), entries.size(), cases.isEmpty())) {
+                for (Suites.Entry entry : entries) {
+                    rows.addAll(measure(device, entry));
+                    bar.step();
+                }
+                if (withBaseline && found.name().startsWith("tornado")) {
+                    addBaseline(found, rows);
+                }
+            }
+            BenchTable.print(out(), device, rows);
+        }
+        return rows;
     }
 
-    private static Spec parse(String text) {
+    private List<ObjectNode> measure(Device device, Suites.Entry entry) {
         try {
-            return Spec.parse(text);
-        } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException(text + ": " + e.getMessage(), e);
+            List<ObjectNode> rows = new ArrayList<>();
+            for (Measurement measured : Measurement.take(device, entry.spec(), entry.splits())) {
+                ObjectNode row = Results.row(device, measured);
+                rows.add(entry.layers() > 0 ? row.put("layers", entry.layers()) : row);
+                if (!measured.accuracy().holds()) {
+                    complain(measured.spec() + ": wrong result, so no time: " + measured.accuracy());
+                    status = Math.max(status, Main.WRONG_RESULT);
+                }
+            }
+            return rows;
+        } catch (IllegalArgumentException | DeviceException e) {
+            complain(entry.spec().text() + ": " + e.getMessage());
+            status = Main.BAD_INPUT;
+            return List.of();
         }
     }
 
-    private static String number(String format, double value) {
-        return String.format(Locale.ROOT, format, value);
+    /** A device without F64 has none, which is no fault of Eyewall's. */
+    private void addBaseline(Provider.Found device, List<ObjectNode> rows) {
+        try {
+            Baseline baseline = Baseline.load();
+            rows.forEach(
+                    row -> baseline.millis(device, Spec.parse(row.path("case").asText()))
+                            .ifPresent(millis -> row.put("unfused_ms", millis)));
+        } catch (DeviceException e) {
+            complain("warning: no unfused baseline on " + device.name() + ": " + e.getMessage());
+        }
     }
 }

@@ -16,7 +16,15 @@ import picocli.CommandLine.Command;
         mixinStandardHelpOptions = true,
         scope = CommandLine.ScopeType.INHERIT,
         versionProvider = Main.Version.class,
-        subcommands = {DevicesCommand.class, RunCommand.class, BenchCommand.class, CheckCommand.class, TuneCommand.class
+        subcommands = {
+            DevicesCommand.class,
+            RunCommand.class,
+            BenchCommand.class,
+            ReportCommand.class,
+            ExplainCommand.class,
+            SizeCommand.class,
+            CheckCommand.class,
+            TuneCommand.class
         })
 public final class Main {
     static final int WRONG_RESULT = 1;

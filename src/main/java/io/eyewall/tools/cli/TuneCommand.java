@@ -10,9 +10,6 @@ import io.eyewall.internal.plan.Profile;
 import io.eyewall.tools.cases.AtomicFiles;
 import io.eyewall.tools.tune.Tuner;
 import java.io.IOException;
-import java.io.OutputStream;
-import java.io.PrintStream;
-import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,17 +18,13 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import me.tongfei.progressbar.ConsoleProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
-import me.tongfei.progressbar.ProgressBarBuilder;
-import me.tongfei.progressbar.ProgressBarStyle;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
 @Command(name = "tune", description = "Search for faster tile sizes on a device, and save them for later runs.")
 final class TuneCommand extends Subcommand {
-    private static final int BAR_COLUMNS = 80;
 
     @Option(
             names = "--device",
@@ -69,11 +62,7 @@ final class TuneCommand extends Subcommand {
         String profile = search(device);
         Set<String> replaced = profile.lines().map(TuneCommand::keyOf).collect(Collectors.toSet());
         Stream<String> kept = earlier.stream().filter(line -> !replaced.contains(keyOf(line)));
-        AtomicFiles.write(
-                target,
-                List.of(MemorySegment.ofArray(Stream.concat(profile.lines(), kept)
-                        .collect(Collectors.joining("\n", "", "\n"))
-                        .getBytes(StandardCharsets.UTF_8))));
+        AtomicFiles.write(target, Stream.concat(profile.lines(), kept).collect(Collectors.joining("\n", "", "\n")));
         out().print(profile);
         out().println("Saved " + target);
         return 0;
@@ -97,14 +86,7 @@ final class TuneCommand extends Subcommand {
 
     private String search(Provider.Found device) throws IOException {
         Path scratch = Files.createTempFile("eyewall-tune", ".properties");
-        PrintStream barStream =
-                verbose ? new PrintStream(OutputStream.nullOutputStream(), false, StandardCharsets.UTF_8) : System.err;
-        try (ProgressBar bar = new ProgressBarBuilder()
-                .setTaskName("tuning " + device.name())
-                .setInitialMax(seconds)
-                .setStyle(ProgressBarStyle.ASCII)
-                .setConsumer(new ConsoleProgressBarConsumer(barStream, BAR_COLUMNS))
-                .build()) {
+        try (ProgressBar bar = progressBar("tuning " + device.name(), seconds, !verbose)) {
             Tuner tuner = new Tuner(device, headSize, scratch, verbose ? line -> Main.complain(err(), line) : _ -> {});
             long start = System.nanoTime();
             for (long spent = 0;

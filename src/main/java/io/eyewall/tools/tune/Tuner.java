@@ -41,7 +41,7 @@ public final class Tuner {
         this.scratch = scratch;
         this.log = log;
         Profile shipped = Profile.load(device.profile());
-        boolean small = device.rank() == Provider.Rank.CPU || device.rank() == Provider.Rank.TORNADO_CPU;
+        boolean small = device.rank().isCpu();
         String prefill = small
                 ? "prefill:s=1024,h=4,dtype=f32"
                 : device.rank() == Provider.Rank.CUDA ? "prefill:b=4,s=4096,h=16" : "prefill:s=4096,h=16,dtype=f16";

@@ -26,6 +26,7 @@ import io.eyewall.kernels.ptx.EncodeRows;
 import io.eyewall.kernels.ptx.ListKeys;
 import io.eyewall.kernels.ptx.MoveRows;
 import io.eyewall.kernels.ptx.PairMerge;
+import io.eyewall.kernels.ptx.PeakProducts;
 import io.eyewall.kernels.ptx.QueryPasses;
 import io.eyewall.kernels.ptx.SplitMerge;
 import io.eyewall.kernels.ptx.attention.Variant;
@@ -79,6 +80,9 @@ final class KernelCatalogue {
                     () -> EncodeRows.emit(form, target)));
         }
         addBackward(entries, profile, target);
+        for (DType dtype : List.of(DType.F32, DType.BF16, target.hasFp8Products() ? DType.E4M3 : DType.F16)) {
+            entries.add(new Entry("peak-" + dtype, () -> PeakProducts.emit(dtype, target)));
+        }
         entries.add(new Entry("list-keys", () -> ListKeys.emit(target)));
         return entries;
     }

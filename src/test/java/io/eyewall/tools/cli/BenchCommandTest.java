@@ -2,11 +2,20 @@ package io.eyewall.tools.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.dataformat.csv.CsvMapper;
+import com.fasterxml.jackson.dataformat.csv.CsvSchema;
+import io.eyewall.internal.engine.Engines;
+import io.eyewall.tools.bench.Baseline;
+import io.eyewall.tools.bench.Model;
+import io.eyewall.tools.bench.Spec;
+import io.eyewall.tools.bench.Suites;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -46,5 +55,40 @@ class BenchCommandTest {
         Invocation run = Invocation.of("bench", "--device", "cpu", "--case", spec);
         assertThat(run.status()).isEqualTo(2);
         assertThat(run.err()).contains(spec, complaint).hasLineCount(1);
+    }
+
+    @Test
+    void csvHoldsTheMachineAndTheCeiling(@TempDir Path folder) throws IOException {
+        Invocation.of(
+                "bench", "--device", "cpu", "--case", "mla:s=70,sq=2,h=3,topk=8", "--csv", folder.resolve("r.csv"));
+        Map<String, String> row = new CsvMapper()
+                .readerForMapOf(String.class)
+                .with(CsvSchema.emptySchema().withHeader())
+                .readValue(folder.resolve("r.csv").toFile());
+        assertThat(row)
+                .containsEntry("case", "mla:s=70,sq=2,h=3,topk=8")
+                .containsEntry("java", Runtime.version().toString());
+        assertThat(Double.parseDouble(row.get("flops"))).isEqualTo(2.0 * 3 * 2 * 8 * (576 + 512));
+        assertThat(Double.parseDouble(row.get("share_of_ceiling"))).isPositive();
+    }
+
+    @Test
+    void gemmaHasFiveWindowedLayersToEachGlobalOne() {
+        assertThat(Suites.preset(Model.preset("gemma3"), Engines.find("cpu")))
+                .extracting(entry -> entry.layers() + (entry.spec().text().endsWith("left=1023") ? " windowed" : ""))
+                .containsExactly("10", "52 windowed", "10", "52 windowed");
+    }
+
+    @Test
+    void theUnfusedBaselineRunsRightOnEveryTornadoDevice() {
+        Engines.Search search = Engines.search("tornado");
+        assumeTrue(!search.devices().isEmpty(), search.whyMissing());
+        assertThat(search.devices()).allSatisfy(device -> {
+            assertThat(Baseline.load()
+                            .millis(device, Spec.parse("prefill:b=2,s=40,sq=9,h=4,hkv=2,d=16,page=8,causal=true")))
+                    .isPresent();
+            assertThat(Baseline.load().millis(device, Spec.parse("prefill:s=40,softcap=1")))
+                    .isEmpty();
+        });
     }
 }

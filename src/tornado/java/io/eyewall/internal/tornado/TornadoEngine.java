@@ -2,6 +2,7 @@ package io.eyewall.internal.tornado;
 
 import static java.util.Objects.requireNonNull;
 
+import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.DeviceException;
 import io.eyewall.internal.cpu.HostOperations;
@@ -10,6 +11,7 @@ import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Moves;
+import io.eyewall.internal.engine.Probe;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.memory.Storage;
@@ -178,6 +180,16 @@ class TornadoEngine implements Engine {
             accelerator.timing = false;
         }
         return timings;
+    }
+
+    @Override
+    public Probe copyProbe() {
+        return ProbeStage.copy(accelerator);
+    }
+
+    @Override
+    public Probe productProbe(DType dtype) {
+        return ProbeStage.products(accelerator);
     }
 
     @Override

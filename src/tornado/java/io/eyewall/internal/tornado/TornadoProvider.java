@@ -71,12 +71,37 @@ public final class TornadoProvider implements Provider {
         return new Found(
                 name,
                 hardware,
+                driver(device),
+                device.getMaxGlobalMemory(),
                 cuda ? Rank.TORNADO_CUDA : isCpu(device) ? Rank.TORNADO_CPU : Rank.TORNADO_GPU,
                 isCpu(device)
                         ? "opencl-cpu"
                         : Architectures.profileOf(
                                 hardware, Accelerator.largestGroup(device), device.getDeviceLocalMemorySize()),
                 profile -> engine.apply(new Accelerator(name, device), profile));
+    }
+
+    /** TornadoVM gives the version only inside its description for people. */
+    private static String driver(TornadoDevice device) {
+        return device.getPlatformName().strip()
+                + device.getPhysicalDevice()
+                        .getDeviceInfo()
+                        .lines()
+                        .filter(line -> line.startsWith("Driver version"))
+                        .map(line -> ", " + line.split(":", 2)[1].strip())
+                        .findFirst()
+                        .orElse("");
+    }
+
+    /** The device that {@link #devices} lists under this name. */
+    public static TornadoDevice deviceNamed(String name) {
+        TornadoRuntime runtime = TornadoRuntimeProvider.getTornadoRuntime();
+        return IntStream.range(0, runtime.getNumBackends())
+                .mapToObj(runtime::getBackend)
+                .flatMap(TornadoProvider::devicesOf)
+                .filter(device -> describe(device, TornadoEngine::new).name().equals(name))
+                .findFirst()
+                .orElseThrow();
     }
 
     /** Among its back end's devices, GPUs first. */

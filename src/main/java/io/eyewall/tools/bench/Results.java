@@ -1,0 +1,133 @@
+package io.eyewall.tools.bench;
+
+import static io.eyewall.internal.Checks.require;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import com.fasterxml.jackson.dataformat.csv.CsvMapper;
+import com.fasterxml.jackson.dataformat.csv.CsvSchema;
+import io.eyewall.Device;
+import io.eyewall.internal.engine.Engines;
+import io.eyewall.internal.engine.Provider;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Benchmark results as JSON and CSV. {@code docs/benchmarks.md} describes the fields. */
+public final class Results {
+    public static final int VERSION = 1;
+
+    private static final ObjectMapper JSON = new ObjectMapper();
+    private static final List<String> COLUMNS = List.of(
+            "case",
+            "device",
+            "hardware",
+            "driver",
+            "java",
+            "profile",
+            "median_ms",
+            "wall_ms",
+            "tflops",
+            "kv_gb_per_s",
+            "share_of_ceiling",
+            "ceiling_tflops",
+            "ceiling_gb_per_s",
+            "flops",
+            "bytes",
+            "unfused_ms",
+            "quantise_ms",
+            "plan_ms",
+            "layers",
+            "max_error",
+            "allowed_error",
+            "relative_rms_error",
+            "plan");
+
+    private Results() {}
+
+    /** A wrong result gets no time. */
+    public static ObjectNode row(Device device, Measurement m) {
+        Provider.Found found = Engines.find(device.name());
+        ObjectNode row = JSON.createObjectNode()
+                .put("case", m.spec())
+                .put("device", device.name())
+                .put("hardware", found.hardware())
+                .put("driver", found.driver())
+                .put("java", Runtime.version().toString())
+                .put("profile", device.profile());
+        if (m.accuracy().holds()) {
+            Ceilings ceilings = Ceilings.of(found);
+            row.put("median_ms", m.medianMillis())
+                    .put("wall_ms", m.timing().wallMillis())
+                    .put("kv_gb_per_s", m.gigabytesPerSecond())
+                    .put("bytes", m.work().bytes())
+                    .put("ceiling_gb_per_s", ceilings.gigabytesPerSecond())
+                    .put("ceiling_tflops", ceilings.teraflops(m.work().multiplied()));
+            m.work()
+                    .flops()
+                    .ifPresent(flops -> row.put("flops", flops)
+                            .put("tflops", m.teraflops().orElseThrow())
+                            .put("share_of_ceiling", ceilings.leastMillis(m.work()) / m.medianMillis()));
+            m.quantiseMillis().ifPresent(millis -> row.put("quantise_ms", millis));
+        } else {
+            row.putNull("median_ms");
+        }
+        return row.put("max_error", m.accuracy().error())
+                .put("allowed_error", m.accuracy().allowed())
+                .put("relative_rms_error", m.accuracy().loss())
+                .put("plan_ms", m.planMillis())
+                .put("plan", m.plan());
+    }
+
+    public static String json(List<ObjectNode> rows) {
+        ObjectNode document = JSON.createObjectNode()
+                .put("version", VERSION)
+                .put("java", Runtime.version().toString());
+        rows.stream()
+                .limit(1)
+                .forEach(first -> Stream.of("hardware", "driver", "profile")
+                        .forEach(field -> document.set(field, first.path(field))));
+        document.putArray("rows").addAll(rows);
+        return document.toPrettyString() + "\n";
+    }
+
+    public static String csv(List<ObjectNode> rows) throws IOException {
+        CsvSchema.Builder schema = CsvSchema.builder().setUseHeader(true);
+        COLUMNS.forEach(schema::addColumn);
+        return new CsvMapper()
+                .writer(schema.build())
+                .writeValueAsString(JSON.createArrayNode().addAll(rows));
+    }
+
+    /** The rows of a file from {@code eyewall bench} or the peer benchmark, checked. */
+    public static List<ObjectNode> rows(JsonNode document) {
+        require(
+                document.path("rows").isArray() && document.path("version").isInt(),
+                "it holds no benchmark results: write some with eyewall bench --json");
+        require(
+                document.path("version").asInt() == VERSION,
+                "its version is %s, and this Eyewall reads %d",
+                document.path("version"),
+                VERSION);
+        List<ObjectNode> rows = new ArrayList<>();
+        for (JsonNode row : document.path("rows")) {
+            JsonNode millis = row.path("median_ms");
+            require(
+                    row.path("case").isTextual()
+                            && row.path("device").isTextual()
+                            && (millis.isNull() || (millis.isNumber() && millis.asDouble() > 0)),
+                    "row %d needs a case, a device, and a positive or null median_ms",
+                    rows.size() + 1);
+            ObjectNode copy = row.deepCopy();
+            copy.put(
+                    "hardware",
+                    row.path("hardware")
+                            .asText(document.path("hardware")
+                                    .asText(document.at("/machine/card").asText("unknown hardware"))));
+            rows.add(copy);
+        }
+        return rows;
+    }
+}

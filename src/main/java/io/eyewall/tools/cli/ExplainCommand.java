@@ -1,0 +1,109 @@
+package io.eyewall.tools.cli;
+
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.BackwardPlan;
+import io.eyewall.Device;
+import io.eyewall.Plan;
+import io.eyewall.Result;
+import io.eyewall.internal.cuda.PtxListener;
+import io.eyewall.tools.bench.Spec;
+import io.eyewall.tools.cases.AtomicFiles;
+import io.eyewall.tools.cases.Case;
+import io.eyewall.tools.cases.LoadedCase;
+import io.eyewall.tools.cases.Safetensors;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(name = "explain", description = "Print the kernels, tiles and splits that a case gets, and why.")
+final class ExplainCommand extends Subcommand {
+    @Mixin
+    private final DeviceOptions deviceOptions = new DeviceOptions();
+
+    @Parameters(arity = "0..1", paramLabel = "CASE", description = "A case file, or a SPEC as for bench.")
+    private @Nullable String named;
+
+    @Option(names = "--case", paramLabel = "SPEC", description = "The same as giving the SPEC alone.")
+    private @Nullable String spec;
+
+    @Option(names = "--dump", paramLabel = "DIR", description = "Also write the generated PTX, OpenCL or CUDA C here.")
+    private @Nullable Path dump;
+
+    @Override
+    public Integer call() throws IOException {
+        require((named == null) != (spec == null), "give either a case file or a SPEC");
+        String text = Objects.requireNonNullElse(named, spec);
+        Path printed = Files.createTempFile("eyewall-kernels", ".txt");
+        if (dump != null) { // TornadoVM reads these once, as it starts
+            System.setProperty("tornado.printKernel", "true");
+            System.setProperty("tornado.print.kernel.dir", printed.toString());
+        }
+        try (Arena arena = Arena.ofShared();
+                Device device = deviceOptions.open()) {
+            require(dump == null || !device.name().startsWith("cpu"), "the cpu engine generates no code to dump");
+            Case source = spec != null || (text.contains(":") && !Files.exists(Path.of(text)))
+                    ? Spec.parse(text).maker().make(arena, 1)
+                    : Safetensors.read(Path.of(text), arena);
+            List<String> modules = new ArrayList<>();
+            PtxListener.during(modules::add, () -> explain(device, source));
+            if (dump != null) {
+                Files.createDirectories(dump);
+                for (int i = 0; i < modules.size(); i++) {
+                    write(dump.resolve("kernel" + (i + 1) + ".ptx"), modules.get(i));
+                }
+                if (device.name().startsWith("tornado")) {
+                    write(
+                            dump.resolve(device.name().contains("cuda") ? "kernels.cu" : "kernels.cl"),
+                            Files.readString(printed));
+                }
+            }
+        } finally {
+            Files.delete(printed);
+        }
+        return 0;
+    }
+
+    private void explain(Device device, Case source) {
+        try (LoadedCase loaded = new LoadedCase(device, source);
+                Plan plan = loaded.plan();
+                BackwardPlan backward = source.has("dout") ? loaded.planBackward() : null) {
+            out().println(device + ", profile " + device.profile());
+            print("forward", plan);
+            if (backward != null) {
+                print("backward", backward);
+            }
+            if (dump != null) { // TornadoVM compiles a kernel when it first runs
+                try (Result result = plan.run(loaded.q(), loaded.k(), loaded.v())) {
+                    if (backward != null) {
+                        backward.run(loaded.q(), loaded.k(), loaded.v(), result, loaded.dout())
+                                .close();
+                    }
+                }
+            }
+        }
+    }
+
+    /** A line for each of its parts. */
+    private void print(String pass, Object plan) {
+        out().println(pass + ":" + System.lineSeparator()
+                + plan.toString()
+                        .replaceAll("(?<=work items); ", "\n")
+                        .indent(2)
+                        .stripTrailing());
+    }
+
+    private void write(Path file, String code) throws IOException {
+        AtomicFiles.write(file, code);
+        out().println("Wrote " + file);
+    }
+}

@@ -1,0 +1,49 @@
+package io.eyewall.tools.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import io.eyewall.ChildJvm;
+import io.eyewall.internal.engine.Engines;
+import io.eyewall.internal.engine.Provider;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class ExplainCommandTest {
+    @Test
+    void itNamesTheKernelItsTileAndTheReasonForItsSplits() {
+        assertThat(Invocation.of("explain", "--device", "cpu", "decode:s=4096,h=4,hkv=1,splits=4")
+                        .out())
+                .contains("vector decode kernel (8 rows x 64 keys", "\n  up to 4 splits: as asked");
+        assertThat(Invocation.of("explain", "--device", "cpu", "--case", "backward:s=64,h=1")
+                        .out())
+                .contains("backward kernel for the keys", "deterministic");
+    }
+
+    @Test
+    void itDumpsTheGeneratedCode(@TempDir Path folder) throws IOException {
+        List<Provider.Found> devices = Engines.all().stream()
+                .filter(device -> device.rank() != Provider.Rank.CPU)
+                .toList();
+        assumeTrue(!devices.isEmpty(), "only the cpu engine is here, and it generates no code");
+        ChildJvm run = ChildJvm.run(
+                ManagementFactory.getRuntimeMXBean().getInputArguments(),
+                Main.class,
+                "explain",
+                "--device",
+                devices.getFirst().name(),
+                "--dump",
+                folder.toString(),
+                "decode:s=64,h=1,d=64");
+        assertThat(run.status()).as(run.output()).isZero();
+        try (Stream<Path> files = Files.list(folder)) {
+            assertThat(files.findFirst().orElseThrow()).content().containsPattern("\\.entry eyewall|void decode");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+package io.eyewall.tools.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class SizeCommandTest {
+    @TempDir
+    Path folder;
+
+    private Invocation size(String config) throws IOException {
+        return Invocation.of(
+                "size", Files.writeString(folder.resolve("config.json"), config), "--memory", 80, "--tokens", 131_072);
+    }
+
+    @Test
+    void deepSeekV3IsTheSameFromItsPresetAndItsConfig() throws IOException {
+        String out =
+                Invocation.of("size", "--preset", "deepseek-v3", "--memory", 80).out();
+        assertThat(out)
+                .containsPattern("BF16 +68.6 +8.578 +9")
+                .containsPattern("FP8 +34.6 ")
+                .containsPattern("FP4 +19.3 +2.413 +33");
+        assertThat(size("""
+\uFEFF{"num_hidden_layers": 61, "num_attention_heads": 128, "num_key_value_heads": 128, "kv_lora_rank": 512, "qk_rope_head_dim": 64, "v_head_dim": 128}
+""").out()).isEqualTo(out);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+llama3 | {"num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8, "hidden_size": 4096, "head_dim": null}
+llama3 | {"n_layer": 32.0, "n_head": 8, "n_embd": 1024, "sliding_window": 4096, "use_sliding_window": false}
+gemma3 | {"text_config": {"model_type": "gemma3_text", "num_hidden_layers": 62, "num_attention_heads": 32, "num_key_value_heads": 16, "head_dim": 128, "sliding_window": 1024}}
+""")
+    void aConfigGivesItsPresetsSizes(String preset, String config) throws IOException {
+        assertThat(size(config).out())
+                .contains("BF16")
+                .isEqualTo(Invocation.of("size", preset, "--memory", 80).out());
+    }
+
+    @Test
+    void aWindowedLayerKeepsOnlyItsWindow() {
+        assertThat(Invocation.of("size", "gemma3", "--memory", 80).out()).containsPattern("BF16 +496.0 +10.406 +7");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+{"num_attention_heads": 8, "head_dim": 64} | no num_hidden_layers
+{"num_attention_heads": "8"}               | num_attention_heads must be a whole number
+{"n_head": 1, "n_embd": 8, "n_layer": 1, "layer_types": ["mamba"]} | type 'mamba'
+{"n_head":                                 | not valid JSON
+""")
+    void refusesABadConfig(String config, String complaint) throws IOException {
+        Invocation run = size(config);
+        assertThat(run.status()).isEqualTo(2);
+        assertThat(run.err()).contains("config.json", complaint).hasLineCount(1);
+    }
+}
