@@ -25,6 +25,7 @@
     <!-- The two SDK profiles below switch these. -->
     <sources.left.out>**/tornado/**</sources.left.out>
     <resources.left.out>**</resources.left.out>
+    <packages.left.out>io.eyewall.tornado</packages.left.out>
     <tornado.found>false</tornado.found>
     <!-- Only for trying the release build on a machine with no SDK. -->
     <tornado.required>true</tornado.required>
@@ -264,6 +265,7 @@
       <properties>
         <sources.left.out>nothing</sources.left.out>
         <resources.left.out>nothing</resources.left.out>
+        <packages.left.out>nothing</packages.left.out>
         <tornado.found>true</tornado.found>
       </properties>
       <dependencies>
@@ -296,6 +298,7 @@
       <properties>
         <sources.left.out>nothing</sources.left.out>
         <resources.left.out>nothing</resources.left.out>
+        <packages.left.out>nothing</packages.left.out>
         <tornado.found>true</tornado.found>
       </properties>
       <dependencies>
@@ -346,8 +349,7 @@
             <version>3.12.0</version>
             <configuration>
               <legacyMode>true</legacyMode>
-              <sourceFileIncludes><include>io/eyewall/*.java</include><include>io/eyewall/tornado/*.java</include></sourceFileIncludes>
-              <sourceFileExcludes><exclude>${sources.left.out}</exclude></sourceFileExcludes>
+              <excludePackageNames>*.internal:*.internal.*:*.kernels.*:*.tools.*:${packages.left.out}</excludePackageNames>
               <additionalOptions>--add-modules jdk.incubator.vector</additionalOptions>
               <doclint>all,-missing</doclint>
               <detectOfflineLinks>false</detectOfflineLinks>
