@@ -5,6 +5,7 @@ import io.eyewall.kernels.ptx.attention.GradientWork;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.BulkStores;
 import io.eyewall.kernels.ptx.tile.Operand;
 import io.eyewall.kernels.ptx.tile.Ring;
 import io.eyewall.kernels.ptx.tile.SharedTile;
@@ -85,7 +86,7 @@ final class FusedQueries {
 
     void finish() {
         add(startEarlier());
-        QuerySums.awaitCopies(ptx);
+        BulkStores.awaitReads(ptx);
     }
 
     private I32 warp() {

@@ -16,6 +16,7 @@ import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
 import io.eyewall.kernels.ptx.tile.FloatTile;
+import io.eyewall.kernels.ptx.tile.SharedMemory;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -31,7 +32,7 @@ public final class GeneralBackward {
     private final FloatTile own;
     private final FloatTile other;
     private final FloatTile weights;
-    private int sharedBytes;
+    private final SharedMemory memory = new SharedMemory(ptx);
 
     private GeneralBackward(GradientVariant kind) {
         this.kind = kind;
@@ -39,9 +40,9 @@ public final class GeneralBackward {
         tile = variant.tile();
         work = kind.work(ptx);
         int slice = GeneralForward.sliceOf(Math.max(variant.dim(), variant.valueDim()));
-        own = reserve(tile.rows(), slice);
-        other = reserve(tile.keys(), slice);
-        weights = reserve(tile.rows(), tile.keys());
+        own = memory.floats(tile.rows(), slice);
+        other = memory.floats(tile.keys(), slice);
+        weights = memory.floats(tile.rows(), tile.keys());
     }
 
     /** Whether the kernel can be written for this tile. */
@@ -58,7 +59,7 @@ public final class GeneralBackward {
                 ptx.constant(Math.max(variant.dim(), kind.sumsValues() ? variant.valueDim() : 0)),
                 kernel.own.columns(),
                 kernel::sum);
-        return ptx.finish(target, AttentionArguments.LAYOUT, kernel.tile.threads(), 1, kernel.sharedBytes);
+        return ptx.finish(target, AttentionArguments.LAYOUT, kernel.tile.threads(), 1, kernel.memory.bytes());
     }
 
     private void sum(I32 firstChannel) {
@@ -126,11 +127,5 @@ public final class GeneralBackward {
         Accumulator zeros = new Accumulator(ptx, 16, columns);
         zeros.zero();
         return zeros;
-    }
-
-    private FloatTile reserve(int rows, int columns) {
-        FloatTile reserved = new FloatTile(ptx, ptx.shared().plus(sharedBytes), rows, columns);
-        sharedBytes += FloatTile.bytes(rows, columns);
-        return reserved;
     }
 }

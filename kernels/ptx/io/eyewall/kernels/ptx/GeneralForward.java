@@ -30,6 +30,7 @@ import io.eyewall.kernels.ptx.tile.AsyncCopy;
 import io.eyewall.kernels.ptx.tile.CodeOrder;
 import io.eyewall.kernels.ptx.tile.FloatTile;
 import io.eyewall.kernels.ptx.tile.Latents;
+import io.eyewall.kernels.ptx.tile.SharedMemory;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.BiFunction;
@@ -49,15 +50,15 @@ public final class GeneralForward {
     private final FloatTile k;
     private final FloatTile v;
     private final FloatTile weights;
-    private int sharedBytes;
+    private final SharedMemory memory = new SharedMemory(ptx);
 
     private GeneralForward(Variant variant) {
         this.variant = variant;
         this.tile = variant.tile();
-        q = reserve(tile.rows(), sliceOf(variant.dim()));
-        k = reserve(tile.keys(), sliceOf(variant.dim()));
-        v = reserve(tile.keys(), sliceOf(variant.valueDim()));
-        weights = reserve(tile.rows(), tile.keys());
+        q = memory.floats(tile.rows(), sliceOf(variant.dim()));
+        k = memory.floats(tile.keys(), sliceOf(variant.dim()));
+        v = memory.floats(tile.keys(), sliceOf(variant.valueDim()));
+        weights = memory.floats(tile.rows(), tile.keys());
     }
 
     /** Whether the kernel can be written for this tile. */
@@ -76,7 +77,7 @@ public final class GeneralForward {
                         ptx.constant(variant.valueDim()),
                         kernel.v.columns(),
                         channel -> kernel.attend(item, channel)));
-        return ptx.finish(target, AttentionArguments.LAYOUT, variant.tile().threads(), 1, kernel.sharedBytes);
+        return ptx.finish(target, AttentionArguments.LAYOUT, variant.tile().threads(), 1, kernel.memory.bytes());
     }
 
     private void attend(Item item, I32 firstChannel) {
@@ -164,11 +165,5 @@ public final class GeneralForward {
 
     static int sliceOf(int channels) {
         return Sizes.roundUp(Math.ceilDiv(channels, Math.ceilDiv(channels, SLICE)), Ptx.WARP);
-    }
-
-    private FloatTile reserve(int rows, int columns) {
-        FloatTile reserved = new FloatTile(ptx, ptx.shared().plus(sharedBytes), rows, columns);
-        sharedBytes += FloatTile.bytes(rows, columns);
-        return reserved;
     }
 }

@@ -19,6 +19,7 @@ import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.Operand;
 import io.eyewall.kernels.ptx.tile.Ring;
+import io.eyewall.kernels.ptx.tile.SharedMemory;
 import io.eyewall.kernels.ptx.tile.SharedTile;
 import io.eyewall.kernels.ptx.tile.TensorMap;
 import io.eyewall.kernels.ptx.tile.TilePair;
@@ -47,19 +48,19 @@ public final class HopperBackward {
     private final I32 statistics;
     private final Ring resident;
     private final Ring stream;
-    private int bytes;
+    private final SharedMemory memory = new SharedMemory(ptx);
 
     private HopperBackward(GradientVariant kind) {
         this.kind = kind;
         variant = kind.forward();
         tile = variant.tile();
         work = kind.work(ptx);
-        own = pairs(1, ROWS);
-        others = pairs(tile.stages(), tile.keys());
-        fusedArea = reserve(kind.fused() ? FusedQueries.bytes(tile) : 0);
-        statistics = reserve(tile.stages() * GradientWork.CHUNK_BYTES);
-        resident = new Ring(ptx, reserve(Ring.bytes(1)), 1);
-        stream = new Ring(ptx, reserve(Ring.bytes(tile.stages())), tile.stages());
+        own = memory.pairs(1, ROWS, variant.dim(), variant.valueDim());
+        others = memory.pairs(tile.stages(), tile.keys(), variant.dim(), variant.valueDim());
+        fusedArea = memory.reserve(kind.fused() ? FusedQueries.bytes(tile) : 0);
+        statistics = memory.reserve(tile.stages() * GradientWork.CHUNK_BYTES);
+        resident = memory.ring(1);
+        stream = memory.ring(tile.stages());
     }
 
     /** Whether the kernel can be written for this tile. */
@@ -81,7 +82,7 @@ public final class HopperBackward {
     }
 
     private Source emit() {
-        I32 fusedBarriers = reserve(Ring.bytes(FusedQueries.STAGES));
+        I32 fusedBarriers = memory.reserve(Ring.bytes(FusedQueries.STAGES));
         ptx.when(ptx.thread().is(0), () -> {
             resident.initialise(1, 1);
             stream.initialise(1, CONSUMERS / Ptx.WARP);
@@ -93,14 +94,14 @@ public final class HopperBackward {
         ptx.branch(
                 group.is(0),
                 () -> {
-                    ptx.op("setmaxnreg.dec.sync.aligned.u32", 24);
+                    Warpgroup.setRegisters(ptx, 24, false);
                     ptx.branch(ptx.warp().is(0), this::produce);
                 },
                 () -> {
-                    ptx.op("setmaxnreg.inc.sync.aligned.u32", 240);
+                    Warpgroup.setRegisters(ptx, 240, true);
                     consume(group.plus(-1), fusedBarriers);
                 });
-        return ptx.finish(Target.HOPPER, AttentionArguments.LAYOUT, tile.threads(), 1, bytes);
+        return ptx.finish(Target.HOPPER, AttentionArguments.LAYOUT, tile.threads(), 1, memory.bytes());
     }
 
     private void produce() {
@@ -238,16 +239,5 @@ public final class HopperBackward {
 
     private I32 stagedStatistics() {
         return statistics.plus(stream.stage().times(GradientWork.CHUNK_BYTES));
-    }
-
-    private TilePair pairs(int count, int rows) {
-        TilePair first = TilePair.at(ptx.shared().plus(bytes), rows, variant.dim(), variant.valueDim());
-        bytes += count * first.bytes();
-        return first;
-    }
-
-    private I32 reserve(int size) {
-        bytes += size;
-        return ptx.shared().plus(bytes - size);
     }
 }

@@ -145,7 +145,10 @@ final class HopperConsumer {
 
     private void finish() {
         carry.ifPresent(upper -> ptx.branch(count().greaterThan(CARRY_BLOCKS), upper::giveBack));
-        new Epilogue(item, rows, softmax.totals(), out).store(ptx.constant(0));
+        Epilogue epilogue = new Epilogue(item, rows, softmax.totals(), out);
+        I32 firstRow = ptx.thread().shiftRight(5).plus(-4).times(16);
+        stages.staging(firstRow)
+                .ifPresentOrElse(staging -> epilogue.store(staging, firstRow), () -> epilogue.store(ptx.constant(0)));
     }
 
     private I32 count() {

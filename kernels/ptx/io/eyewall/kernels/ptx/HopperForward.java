@@ -8,6 +8,7 @@ import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
+import io.eyewall.kernels.ptx.tile.BulkStores;
 import io.eyewall.kernels.ptx.tile.Turns;
 import io.eyewall.kernels.ptx.tile.Warpgroup;
 
@@ -51,12 +52,13 @@ public final class HopperForward {
         ptx.branch(
                 group.is(0),
                 () -> {
-                    ptx.op("setmaxnreg.dec.sync.aligned.u32", consumers == 2 ? 24 : 32);
+                    Warpgroup.setRegisters(ptx, consumers == 2 ? 24 : 32, false);
                     new HopperProducer(ptx, variant, stages).run();
                 },
                 () -> {
-                    ptx.op("setmaxnreg.inc.sync.aligned.u32", registers);
+                    Warpgroup.setRegisters(ptx, registers, true);
                     consume(group.plus(-1));
+                    BulkStores.awaitReads(ptx);
                 });
         return ptx.finish(
                 Target.HOPPER, AttentionArguments.LAYOUT, variant.tile().threads(), 1, stages.bytes());

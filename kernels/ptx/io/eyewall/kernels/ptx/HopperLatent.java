@@ -19,6 +19,7 @@ import io.eyewall.kernels.ptx.tile.AsyncCopy;
 import io.eyewall.kernels.ptx.tile.ChunkedTile;
 import io.eyewall.kernels.ptx.tile.Operand;
 import io.eyewall.kernels.ptx.tile.Ring;
+import io.eyewall.kernels.ptx.tile.SharedMemory;
 import io.eyewall.kernels.ptx.tile.SharedTile;
 import io.eyewall.kernels.ptx.tile.Warpgroup;
 import java.util.List;
@@ -29,9 +30,8 @@ import java.util.stream.IntStream;
  * MLA on Hopper. One warpgroup keeps Q in its registers and turns each block of latents into weights. Two more each sum
  * half of the values, and refill the stage. With Q out of shared memory, three stages fit.
  *
- * <p>A stage is full once its latents have landed, and free once it has weights. These take the place of its rotary
- * channels, which are no values. The second half is summed only after the next block's scores, which a ring of its own
- * signals, so that the tensor cores have work during that block's softmax.
+ * <p>A stage is full once its latents have landed. Its weights then take the place of its rotary channels, which are no
+ * values. It is handed on only after the next block's scores, so that the sums run under that block's softmax.
  */
 public final class HopperLatent {
     public static final Tile TILE = new Tile(Warpgroup.ROWS, 64, 3 * Warpgroup.THREADS, 3, 1);
@@ -49,24 +49,25 @@ public final class HopperLatent {
     private static final int SLOTS_BYTES = Warpgroup.THREADS / 4 * SLOT_BYTES;
 
     private final Ptx ptx = new Ptx();
+    private final SharedMemory memory = new SharedMemory(ptx);
     private final Variant variant;
     private final Warpgroup warpgroup;
     private final SharedTile stages;
     private final ChunkedTile lastQueries;
 
     /** Slots for each stage's corrections. The rows' totals take the place of Q once it is used up. */
-    private final int slotsAt;
+    private final I32 slots;
 
-    private final int barriersAt;
+    private final I32 barriers;
 
     private HopperLatent(Variant variant) {
         this.variant = variant;
         warpgroup = new Warpgroup(ptx, variant.dtype(), ptx.constant(0));
-        stages = new SharedTile(ptx.shared(), TILE.keys(), variant.dim());
-        lastQueries =
-                new ChunkedTile(ptx.shared().plus(TILE.stages() * stages.bytes()), TILE.rows(), variant.dim() - HELD);
-        slotsAt = TILE.stages() * stages.bytes() + lastQueries.bytes();
-        barriersAt = slotsAt + TILE.stages() * SLOTS_BYTES;
+        stages = memory.tiles(TILE.stages(), TILE.keys(), variant.dim());
+        int last = variant.dim() - HELD;
+        lastQueries = new ChunkedTile(memory.reserve(TILE.rows() * last * Short.BYTES), TILE.rows(), last);
+        slots = memory.reserve(TILE.stages() * SLOTS_BYTES);
+        barriers = memory.reserve(Ring.bytes(TILE.stages()));
     }
 
     public static boolean accepts(Tile tile) {
@@ -79,26 +80,21 @@ public final class HopperLatent {
         ptx.branch(
                 ptx.thread().uniform().lessThan(MIXERS),
                 () -> {
-                    ptx.op("setmaxnreg.dec.sync.aligned.u32", 160);
+                    Warpgroup.setRegisters(ptx, 160, false);
                     Item.forEach(ptx, variant, kernel::mix);
                 },
                 () -> {
-                    ptx.op("setmaxnreg.inc.sync.aligned.u32", 184);
+                    Warpgroup.setRegisters(ptx, 184, true);
                     Item.forEach(ptx, variant, kernel::score);
                 });
-        return ptx.finish(
-                Target.HOPPER,
-                AttentionArguments.LAYOUT,
-                TILE.threads(),
-                1,
-                kernel.barriersAt + 2 * Ring.bytes(TILE.stages()));
+        return ptx.finish(Target.HOPPER, AttentionArguments.LAYOUT, TILE.threads(), 1, kernel.memory.bytes());
     }
 
     private void score(Item item) {
-        Ring ring = newRing(ptx.constant(0));
-        Ring late = newRing(ptx.constant(1));
+        Ring ring = newRing();
+        Ring behind = newRing();
         Pred leader = ptx.thread().is(MIXERS);
-        ptx.when(leader, () -> List.of(ring, late).forEach(each -> each.initialise(MIXERS, Warpgroup.THREADS)));
+        ptx.when(leader, () -> ring.initialise(MIXERS, Warpgroup.THREADS));
         ptx.syncBlock();
         Operand q = loadQueries(item);
         ptx.syncBlock();
@@ -113,16 +109,16 @@ public final class HopperLatent {
             ring.awaitFull();
             Warpgroup.publishWrites(ptx);
             warpgroup.multiplyTransposed(products, q, lastQueries, latents).await();
-            ptx.branch(n.greaterThan(0), () -> late.release(ptx.constant(true)));
+            ptx.branch(n.greaterThan(0), () -> behind.release(ptx.constant(true)));
             weights.set(scores.weigh(products, blocks.apply(n), softmax));
             ptx.sync(SCORER_BARRIER, Warpgroup.THREADS); // every warp has read the rotary channels
             weights.store(latents.from(variant.valueDim()), firstRow());
             write(corrections(ring), softmax.corrections());
             Warpgroup.publishWrites(ptx);
-            ring.release(ptx.constant(true));
+            ring.advance();
         });
 
-        late.release(ptx.constant(true));
+        behind.release(ptx.constant(true));
         List<OnlineSoftmax.Total> totals = softmax.totals();
         write(
                 lastQueries.address(),
@@ -131,11 +127,11 @@ public final class HopperLatent {
                 lastQueries.address().plus(SLOTS_BYTES),
                 totals.stream().map(OnlineSoftmax.Total::lse).toList());
         ptx.syncBlock();
-        ptx.when(leader, () -> List.of(ring, late).forEach(Ring::retire));
+        ptx.when(leader, ring::retire);
     }
 
     private void mix(Item item) {
-        Ring ring = newRing(ptx.constant(0));
+        Ring ring = newRing();
         LatentCopy copy = new LatentCopy(item, MIXERS, true);
         I32 count = item.get(WorkTable.BLOCKS).uniform();
         I32 half = ptx.thread().over(Warpgroup.THREADS).uniform();
@@ -152,7 +148,7 @@ public final class HopperLatent {
         out.zero();
         ptx.loop(TILE.stages(), count.plus(TILE.stages()), 1, ahead -> {
             SharedTile latents = stages.stage(ring.stage());
-            ring.at(barriers(half)).awaitFree();
+            ring.awaitFree();
             List<F32> corrections = read(corrections(ring));
             ptx.branch(
                     corrections.get(0).is(1).and(corrections.get(1).is(1)).not().inAnyLane(),
@@ -201,12 +197,8 @@ public final class HopperLatent {
         }
     }
 
-    private Ring newRing(I32 which) {
-        return new Ring(ptx, barriers(which), TILE.stages());
-    }
-
-    private I32 barriers(I32 ring) {
-        return ptx.shared().plus(barriersAt).plus(ring.times(Ring.bytes(TILE.stages())));
+    private Ring newRing() {
+        return new Ring(ptx, barriers, TILE.stages());
     }
 
     private I32 firstRow() {
@@ -217,20 +209,20 @@ public final class HopperLatent {
         return Accumulator.ownRows(ptx, ptx.thread().over(Ptx.WARP).modulo(4));
     }
 
-    private void write(I32 slots, List<F32> byRow) {
-        ptx.lane().and(3).is(0).guard("st.shared.v2.f32", slot(slots), Ptx.vector(byRow));
+    private void write(I32 area, List<F32> byRow) {
+        ptx.lane().and(3).is(0).guard("st.shared.v2.f32", slot(area), Ptx.vector(byRow));
     }
 
-    private List<F32> read(I32 slots) {
-        return ptx.loadPair("ld.shared", slot(slots));
+    private List<F32> read(I32 area) {
+        return ptx.loadPair("ld.shared", slot(area));
     }
 
     private I32 corrections(Ring ring) {
-        return ptx.shared().plus(slotsAt).plus(ring.stage().times(SLOTS_BYTES));
+        return slots.plus(ring.stage().times(SLOTS_BYTES));
     }
 
-    private String slot(I32 slots) {
-        return slots.plus(ptx.thread().modulo(Warpgroup.THREADS).over(4).times(SLOT_BYTES))
+    private String slot(I32 area) {
+        return area.plus(ptx.thread().modulo(Warpgroup.THREADS).over(4).times(SLOT_BYTES))
                 .at(0);
     }
 }

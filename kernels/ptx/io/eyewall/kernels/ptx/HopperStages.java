@@ -11,6 +11,8 @@ import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.Carry;
 import io.eyewall.kernels.ptx.tile.Ring;
+import io.eyewall.kernels.ptx.tile.RowStaging;
+import io.eyewall.kernels.ptx.tile.SharedMemory;
 import io.eyewall.kernels.ptx.tile.SharedTile;
 import io.eyewall.kernels.ptx.tile.Warpgroup;
 import java.util.List;
@@ -26,6 +28,9 @@ final class HopperStages {
     /** The least that a bulk copy moves. It holds a block's two FP8 scales. */
     static final int SCALE_BYTES = 16;
 
+    /** The most shared memory that a block can have, less room for the barriers and items. */
+    private static final int ROOM = (227 << 10) - 512;
+
     final Ring items;
     final Ring queries;
     final Ring keys;
@@ -34,30 +39,40 @@ final class HopperStages {
     private final SharedTile queryTile;
     private final SharedTile keyTiles;
     private final SharedTile valueTiles;
+    private final Optional<I32> outRows;
     private final I32 carrySlots;
     private final I32 scaleSlots;
     private final I32 itemSlots;
     private final Ptx ptx;
     private final Variant variant;
-    private int bytes;
+    private final SharedMemory memory;
 
     HopperStages(Ptx ptx, Variant variant) {
         this.ptx = ptx;
         this.variant = variant;
+        memory = new SharedMemory(ptx);
         Tile tile = variant.tile();
         boolean fp8 = variant.nativeFp8();
-        queryTile = tiles(1, tile.rows(), variant.queryColumns());
-        keyTiles = tiles(tile.stages(), tile.keys(), variant.queryColumns());
+        queryTile = memory.tiles(1, tile.rows(), variant.queryColumns());
+        keyTiles = memory.tiles(tile.stages(), tile.keys(), variant.queryColumns());
         valueTiles = fp8
-                ? tiles(tile.stages(), outColumns(), tile.keys() / 2)
-                : tiles(tile.stages(), tile.keys(), variant.valueDim());
-        carrySlots = reserve(fp8 ? Carry.bytes(tile.rows(), outColumns()) : 0);
-        scaleSlots = reserve(fp8 ? tile.stages() * SCALE_BYTES : 0);
-        itemSlots = reserve(ITEM_STAGES * Item.BYTES);
-        items = ring(ITEM_STAGES);
-        queries = ring(1);
-        keys = ring(tile.stages());
-        values = ring(tile.stages());
+                ? memory.tiles(tile.stages(), outColumns(), tile.keys() / 2)
+                : memory.tiles(tile.stages(), tile.keys(), variant.valueDim());
+        carrySlots = memory.reserve(fp8 ? Carry.bytes(tile.rows(), outColumns()) : 0);
+        int outBytes = RowStaging.bytes(tile.rows(), outColumns());
+        outRows = variant.packsOut()
+                        && !fp8
+                        && variant.score() == null
+                        && variant.mask() == null
+                        && memory.bytes() + outBytes <= ROOM
+                ? Optional.of(memory.reserve(outBytes))
+                : Optional.empty();
+        scaleSlots = memory.reserve(fp8 ? tile.stages() * SCALE_BYTES : 0);
+        itemSlots = memory.reserve(ITEM_STAGES * Item.BYTES);
+        items = memory.ring(ITEM_STAGES);
+        queries = memory.ring(1);
+        keys = memory.ring(tile.stages());
+        values = memory.ring(tile.stages());
     }
 
     /** Every consumer thread, and the warp that copies V, reads and so frees an item; for tiles, one lane of each warp speaks for it. */
@@ -85,7 +100,7 @@ final class HopperStages {
     }
 
     int bytes() {
-        return bytes;
+        return memory.bytes();
     }
 
     I32 itemSlot() {
@@ -94,6 +109,12 @@ final class HopperStages {
 
     int outColumns() {
         return Sizes.roundUp(variant.valueDim(), variant.nativeFp8() ? Coding.CHANNELS : SharedTile.PANEL_COLUMNS);
+    }
+
+    /** For a warp whose rows start at {@code firstRow}, if the tiles leave room and programs leave registers. */
+    Optional<RowStaging> staging(I32 firstRow) {
+        return outRows.map(area ->
+                new RowStaging(ptx, area.plus(firstRow.times(RowStaging.bytes(1, outColumns()))), outColumns()));
     }
 
     /** Only FP8 products need one. */
@@ -119,18 +140,5 @@ final class HopperStages {
 
     SharedTile v() {
         return valueTiles.stage(values.stage());
-    }
-
-    private SharedTile tiles(int count, int rows, int columns) {
-        return new SharedTile(reserve(count * SharedTile.bytes(rows, columns)), rows, columns);
-    }
-
-    private Ring ring(int stages) {
-        return new Ring(ptx, reserve(Ring.bytes(stages)), stages);
-    }
-
-    private I32 reserve(int size) {
-        bytes += size;
-        return ptx.shared().plus(bytes - size);
     }
 }

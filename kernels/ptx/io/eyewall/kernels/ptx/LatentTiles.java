@@ -1,16 +1,11 @@
 package io.eyewall.kernels.ptx;
 
-import io.eyewall.DType;
 import io.eyewall.kernels.ptx.attention.Item;
 import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
-import io.eyewall.kernels.ptx.attention.Scores;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Ptx;
-import io.eyewall.kernels.ptx.tile.Accumulator;
-import io.eyewall.kernels.ptx.tile.Operand;
 import io.eyewall.kernels.ptx.tile.SharedTile;
-import io.eyewall.kernels.ptx.tile.Warp;
 import java.util.List;
 import java.util.function.BiConsumer;
 
@@ -53,25 +48,12 @@ final class LatentTiles implements MmaTiles {
 
     @Override
     public Products products(Item item, List<I32> rows, OnlineSoftmax softmax) {
-        Warp warp = new Warp(ptx, variant.dtype());
-        Scores scores = new Scores(item, rows);
-        return new Products() {
-            @Override
-            public void weigh(Accumulator products, I32 firstRow, Item.Block block, I32 stage) {
-                warp.multiplyTransposed(products, q, firstRow, latents.stage(stage));
-                scores.weigh(products, block, softmax);
-            }
-
-            @Override
-            public void accumulate(Accumulator out, I32 stage, Operand weights) {
-                warp.accumulate(
-                        out, weights, latents.stage(stage).slice(ptx.warp().modulo(SLICES), out.columns()));
-            }
-
-            @Override
-            public DType weightType() {
-                return variant.dtype();
-            }
-        };
+        return PlainProducts.of(
+                item,
+                rows,
+                softmax,
+                q,
+                latents::stage,
+                stage -> latents.stage(stage).slice(ptx.warp().modulo(SLICES), variant.valueDim() / SLICES));
     }
 }

@@ -17,6 +17,7 @@ import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
 import io.eyewall.kernels.ptx.tile.Operand;
+import io.eyewall.kernels.ptx.tile.SharedMemory;
 import io.eyewall.kernels.ptx.tile.TilePair;
 import io.eyewall.kernels.ptx.tile.Warp;
 import java.util.List;
@@ -30,6 +31,7 @@ import java.util.function.Supplier;
  */
 public final class MmaBackward {
     private final Ptx ptx = new Ptx();
+    private final SharedMemory memory = new SharedMemory(ptx);
     private final GradientVariant kind;
     private final Variant variant;
     private final Tile tile;
@@ -44,8 +46,8 @@ public final class MmaBackward {
         tile = variant.tile();
         work = kind.work(ptx);
         copy = new AsyncCopy(ptx, tile.threads());
-        own = TilePair.at(ptx.shared(), tile.rows(), variant.dim(), variant.valueDim());
-        others = TilePair.at(ptx.shared().plus(own.bytes()), tile.keys(), variant.dim(), variant.valueDim());
+        own = memory.pairs(1, tile.rows(), variant.dim(), variant.valueDim());
+        others = memory.pairs(tile.stages(), tile.keys(), variant.dim(), variant.valueDim());
     }
 
     /** Whether the kernel can be written for this tile. */
@@ -69,12 +71,7 @@ public final class MmaBackward {
                 first += slice) {
             kernel.sum(first, slice);
         }
-        return kernel.ptx.finish(
-                target,
-                AttentionArguments.LAYOUT,
-                kernel.tile.threads(),
-                1,
-                kernel.own.bytes() + kernel.tile.stages() * kernel.others.bytes());
+        return kernel.ptx.finish(target, AttentionArguments.LAYOUT, kernel.tile.threads(), 1, kernel.memory.bytes());
     }
 
     private void sum(int firstChannel, int slice) {

@@ -11,6 +11,7 @@ import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.BulkStores;
 import io.eyewall.kernels.ptx.tile.Warpgroup;
 import java.util.Collections;
 
@@ -68,34 +69,19 @@ public final class QuerySums {
     static void add(GradientWork work, Accumulator patch, I32 staging, I32 warp, I32 place, Pred wanted) {
         Ptx ptx = work.ptx();
         I32 source = staging.plus(warp.times(WARP_BYTES));
-        awaitCopies(ptx);
+        BulkStores.awaitReads(ptx);
         for (int group = 0; group < SIDE / 8; group++) {
             ptx.op(
                     "st.shared.v4.f32",
                     source.plus(ptx.lane().times(Rows.VECTOR_BYTES)).at(group * GROUP_BYTES),
                     patch.fragment(0, group, 1));
         }
-        Warpgroup.publishWrites(ptx);
-        ptx.syncWarp();
+
         I64 target = AttentionArguments.WORKSPACE
                 .get(ptx)
                 .plus(place, queryBytes(work.variant().dim()))
                 .plus(warp, WARP_BYTES);
-        ptx.lane()
-                .is(0)
-                .and(wanted)
-                .guard(
-                        "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32",
-                        target.at(0),
-                        source.at(0),
-                        WARP_BYTES);
-        ptx.op("cp.async.bulk.commit_group");
-    }
-
-    /** Until the warp's staged sums have been read. */
-    static void awaitCopies(Ptx ptx) {
-        ptx.op("cp.async.bulk.wait_group.read", 0);
-        ptx.syncWarp();
+        BulkStores.add(ptx, ptx.lane().is(0).and(wanted), target, source, WARP_BYTES);
     }
 
     private static I64 start(GradientWork chunk) {

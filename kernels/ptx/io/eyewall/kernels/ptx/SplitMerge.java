@@ -25,7 +25,7 @@ import java.util.stream.Stream;
 
 /**
  * Joins the partial results of split keys. A small decode has few rows with many parts each, so latency is what counts:
- * a warp takes 32 channels of one row, as 8 lanes by 4 groups, and each group loads 8 parts at once.
+ * a warp takes 32 channels of one row, as 8 lanes by 4 groups, and each group loads many parts at once.
  */
 public final class SplitMerge {
     public static final int CHANNELS = 32;
@@ -33,7 +33,9 @@ public final class SplitMerge {
     private static final int VECTOR = 4;
     private static final int LANES = CHANNELS / VECTOR;
     private static final int GROUPS = Ptx.WARP / LANES;
-    private static final int AT_ONCE = 8;
+
+    /** One round then takes the 66 parts of a single sequence with 8 KV heads on an H100. */
+    private static final int AT_ONCE = 17;
 
     private final Ptx ptx = new Ptx();
     private final DType dtype;

@@ -50,7 +50,7 @@ public final class GradientKernel {
 
         Product(int channels, Tile tile) {
             this.channels = channels;
-            padded = Sizes.roundUp(channels, ROW_BLOCK);
+            padded = Sizes.roundUp(channels, math.rowBlock());
             blockStep = tile.keys() + 16; // a power of two would put a column in few cache sets
             own = new float[tile.rows() / PANEL][channels * PANEL];
             sums = new float[tile.rows() / PANEL][padded * PANEL];
@@ -99,8 +99,8 @@ public final class GradientKernel {
         }
 
         void accumulate(int panel, float[] weights, int count) {
-            math.multiply(transposedBlock, new Strides(blockStep, 1), weights, mixed, padded, PANEL, count);
-            math.scaleColumnsAndAdd(sums[panel], padded, ones, mixed);
+            math.accumulate(
+                    transposedBlock, new Strides(blockStep, 1), weights, sums[panel], ones, mixed, padded, count);
         }
 
         void write(Rows to, GradientItem item, float factor) {

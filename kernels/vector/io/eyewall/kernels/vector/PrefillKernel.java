@@ -44,7 +44,7 @@ public final class PrefillKernel {
 
     public PrefillKernel(Heads heads, Tile tile) {
         this.heads = heads;
-        channels = Sizes.roundUp(heads.valueDim(), ROW_BLOCK);
+        channels = Sizes.roundUp(heads.valueDim(), math.rowBlock());
         keyStep = heads.dim();
         valueStep =
                 heads.isLatent() ? keyStep : channels + 16; // a power of two would put a column of V in few cache sets
@@ -139,8 +139,8 @@ public final class PrefillKernel {
             steps.drop(scoring.dropout(), tile, scores, key * PANEL);
         }
         call.roundWeights(scores, count * PANEL);
-        math.multiply(transposedValues, valueStrides, scores, mixed, channels, PANEL, count);
-        math.scaleColumnsAndAdd(panel.out, channels, panel.softmax.correction, mixed);
+        math.accumulate(
+                transposedValues, valueStrides, scores, panel.out, panel.softmax.correction, mixed, channels, count);
     }
 
     private void transposeValues(int count) {

@@ -44,9 +44,7 @@ final class RowCopier {
                 to[at + i] = Float.float16ToFloat(halves[i]);
             }
         } else {
-            for (int i = 0; i < count; i++) {
-                to[at + i] = Elements.fromBfloat16(halves[i]);
-            }
+            TileMath.BEST.widen(halves, to, at, count);
         }
     }
 

@@ -28,7 +28,7 @@ public final class SoftmaxState {
     float raise(int row, float blockMax) {
         float raised = Math.max(max[row], blockMax);
         float shift = shift(raised);
-        correction[row] = (float) Math.exp(max[row] - shift);
+        correction[row] = raised == max[row] ? 1 : (float) Math.exp(max[row] - shift);
         sum[row] *= correction[row];
         max[row] = raised;
         return shift;

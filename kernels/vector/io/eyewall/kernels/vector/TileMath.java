@@ -1,5 +1,7 @@
 package io.eyewall.kernels.vector;
 
+import io.eyewall.internal.memory.Elements;
+
 /** The arithmetic of the CPU kernels, on row-major float arrays. */
 public interface TileMath {
     /** The columns of a product's result come in multiples of this. */
@@ -46,6 +48,32 @@ public interface TileMath {
     void exponentiate(float[] values, int count);
 
     void scaleColumnsAndAdd(float[] panel, int rows, float[] factors, float[] terms);
+
+    /** {@code panel = panel × factors + a b}, with a factor for each column. {@code scratch} is as large as the panel. */
+    default void accumulate(
+            float[] a,
+            Strides strides,
+            float[] b,
+            float[] panel,
+            float[] factors,
+            float[] scratch,
+            int rows,
+            int depth) {
+        multiply(a, strides, b, scratch, rows, PANEL, depth);
+        scaleColumnsAndAdd(panel, rows, factors, scratch);
+    }
+
+    /** The rows of {@link #accumulate} come in multiples of this. */
+    default int rowBlock() {
+        return ROW_BLOCK;
+    }
+
+    /** From BF16. */
+    default void widen(short[] halves, float[] to, int at, int count) {
+        for (int i = 0; i < count; i++) {
+            to[at + i] = Elements.fromBfloat16(halves[i]);
+        }
+    }
 
     /** {@code x = cap tanh(x / cap)} over a multiple of {@link #PANEL} values. */
     void softcap(float[] scores, int count, float cap);

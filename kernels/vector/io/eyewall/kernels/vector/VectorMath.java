@@ -4,15 +4,22 @@ import static jdk.incubator.vector.FloatVector.broadcast;
 import static jdk.incubator.vector.FloatVector.fromArray;
 import static jdk.incubator.vector.FloatVector.zero;
 
+import io.eyewall.internal.memory.Elements;
 import java.util.Arrays;
 import jdk.incubator.vector.FloatVector;
+import jdk.incubator.vector.IntVector;
+import jdk.incubator.vector.ShortVector;
 import jdk.incubator.vector.VectorOperators;
+import jdk.incubator.vector.VectorShape;
 import jdk.incubator.vector.VectorSpecies;
+import org.jspecify.annotations.Nullable;
 
 /** {@link TileMath} on the Vector API. Only the preferred species is fast: a wider one is emulated. */
 final class VectorMath implements TileMath {
     private static final VectorSpecies<Float> SPECIES = FloatVector.SPECIES_PREFERRED;
     private static final int LANES = SPECIES.length();
+    private static final VectorSpecies<Short> HALVES =
+            VectorSpecies.of(short.class, VectorShape.forBitSize(Math.max(64, LANES * Short.SIZE)));
 
     /** Sixteen accumulators need AVX-512's 32 registers. */
     private static final boolean WIDE = LANES == 16;
@@ -33,7 +40,8 @@ final class VectorMath implements TileMath {
         for (int column = 0; column < columns; column += (WIDE ? 4 : 2) * LANES) {
             int row = 0;
             for (; !WIDE && columns == PANEL && strides.depthStep() == 1 && row + TALL <= rows; row += TALL) {
-                tallBlock(a, row * strides.rowStep(), strides.rowStep(), b, column, c, row * PANEL + column, depth);
+                tallBlock(
+                        a, row * strides.rowStep(), strides.rowStep(), b, column, c, row * PANEL + column, depth, null);
             }
             for (row -= row % ROW_BLOCK; row < rows; row += ROW_BLOCK) {
                 block(a, row * strides.rowStep(), strides, b, column, c, row * columns + column, columns, depth);
@@ -95,7 +103,16 @@ final class VectorMath implements TileMath {
     }
 
     /** Five rows by two vectors, which fills 16 registers. With constant strides, the JIT checks bounds once and not every step. */
-    private static void tallBlock(float[] a, int aAt, int rowStep, float[] b, int bAt, float[] c, int cAt, int depth) {
+    private static void tallBlock(
+            float[] a,
+            int aAt,
+            int rowStep,
+            float[] b,
+            int bAt,
+            float[] c,
+            int cAt,
+            int depth,
+            float @Nullable [] factors) {
         FloatVector zero = zero(SPECIES);
         FloatVector c00 = zero, c10 = zero, c20 = zero, c30 = zero, c40 = zero;
         FloatVector c01 = zero, c11 = zero, c21 = zero, c31 = zero, c41 = zero;
@@ -121,6 +138,20 @@ final class VectorMath implements TileMath {
             c40 = a4.fma(b0, c40);
             c41 = a4.fma(b1, c41);
         }
+        if (factors != null) {
+            FloatVector f0 = fromArray(SPECIES, factors, bAt);
+            FloatVector f1 = fromArray(SPECIES, factors, bAt + LANES);
+            c00 = fromArray(SPECIES, c, cAt).fma(f0, c00);
+            c01 = fromArray(SPECIES, c, cAt + LANES).fma(f1, c01);
+            c10 = fromArray(SPECIES, c, cAt + PANEL).fma(f0, c10);
+            c11 = fromArray(SPECIES, c, cAt + PANEL + LANES).fma(f1, c11);
+            c20 = fromArray(SPECIES, c, cAt + 2 * PANEL).fma(f0, c20);
+            c21 = fromArray(SPECIES, c, cAt + 2 * PANEL + LANES).fma(f1, c21);
+            c30 = fromArray(SPECIES, c, cAt + 3 * PANEL).fma(f0, c30);
+            c31 = fromArray(SPECIES, c, cAt + 3 * PANEL + LANES).fma(f1, c31);
+            c40 = fromArray(SPECIES, c, cAt + 4 * PANEL).fma(f0, c40);
+            c41 = fromArray(SPECIES, c, cAt + 4 * PANEL + LANES).fma(f1, c41);
+        }
         store(c, cAt, c00, c01);
         store(c, cAt + PANEL, c10, c11);
         store(c, cAt + 2 * PANEL, c20, c21);
@@ -131,6 +162,56 @@ final class VectorMath implements TileMath {
     private static void store(float[] c, int at, FloatVector first, FloatVector second) {
         first.intoArray(c, at);
         second.intoArray(c, at + LANES);
+    }
+
+    @Override
+    public void accumulate(
+            float[] a,
+            Strides strides,
+            float[] b,
+            float[] panel,
+            float[] factors,
+            float[] scratch,
+            int rows,
+            int depth) {
+        if (WIDE) {
+            TileMath.super.accumulate(a, strides, b, panel, factors, scratch, rows, depth);
+            return;
+        }
+        for (int column = 0; column < PANEL; column += 2 * LANES) {
+            for (int row = 0; row < rows; row += TALL) {
+                tallBlock(
+                        a,
+                        row * strides.rowStep(),
+                        strides.rowStep(),
+                        b,
+                        column,
+                        panel,
+                        row * PANEL + column,
+                        depth,
+                        factors);
+            }
+        }
+    }
+
+    @Override
+    public int rowBlock() {
+        return WIDE ? ROW_BLOCK : TALL;
+    }
+
+    @Override
+    public void widen(short[] halves, float[] to, int at, int count) {
+        int i = 0;
+        for (; i + LANES <= count; i += LANES) {
+            ((IntVector) ShortVector.fromArray(HALVES, halves, i)
+                            .convertShape(VectorOperators.S2I, IntVector.SPECIES_PREFERRED, 0))
+                    .lanewise(VectorOperators.LSHL, Short.SIZE)
+                    .reinterpretAsFloats()
+                    .intoArray(to, at + i);
+        }
+        for (; i < count; i++) {
+            to[at + i] = Elements.fromBfloat16(halves[i]);
+        }
     }
 
     @Override
@@ -197,7 +278,11 @@ final class VectorMath implements TileMath {
     public void absorbRow(float[] scores, int at, int keys, SoftmaxState state, int row) {
         float[] lanes = new float[LANES];
         maxima(scores, at, LANES, keys / LANES, lanes);
-        Arrays.fill(lanes, state.raise(row, fromArray(SPECIES, lanes, 0).reduceLanes(VectorOperators.MAX)));
+        float max = lanes[0];
+        for (float lane : lanes) {
+            max = max < lane ? lane : max;
+        }
+        Arrays.fill(lanes, state.raise(row, max));
         weigh(scores, at, LANES, keys / LANES, lanes);
         state.sum[row] += total(lanes, 0);
     }

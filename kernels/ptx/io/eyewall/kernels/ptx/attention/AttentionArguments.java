@@ -45,6 +45,9 @@ public final class AttentionArguments {
     /** The word of the table's header that describes this launch's items. */
     public static final IntField SECTION = LAYOUT.newInt();
 
+    /** 1 if keys should be the first thing that the cache gives up. */
+    public static final IntField EVICTS_KEYS = LAYOUT.newInt();
+
     public static final IntField PACK = LAYOUT.newInt();
     public static final IntField QUERY_HEADS = LAYOUT.newInt();
 

@@ -15,8 +15,10 @@ import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Pred;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.tile.Accumulator;
+import io.eyewall.kernels.ptx.tile.Operand;
+import io.eyewall.kernels.ptx.tile.RowStaging;
 import java.util.List;
-import java.util.function.BiConsumer;
+import java.util.stream.IntStream;
 
 /** Normalises a work item's rows, and writes them to out and lse, or to the workspace if keys were split. */
 public final class Epilogue {
@@ -47,8 +49,22 @@ public final class Epilogue {
                 variant.packsOut() && (out.columns() >= variant.valueDim() || variant.valueDim() % out.columns() == 0));
         store(
                 firstChannel,
-                (row, target) -> writer.write(
-                        out, row, firstChannel, target, queries.get(row).live()));
+                () -> IntStream.range(0, out.rows())
+                        .forEach(row -> writer.write(
+                                out,
+                                row,
+                                firstChannel,
+                                item.locate(OUT, queries.get(row)),
+                                queries.get(row).live())));
+    }
+
+    /** For all channels of a packed out, and a warp whose rows start at {@code firstRow}. */
+    public void store(RowStaging staging, I32 firstRow) {
+        store(ptx.constant(0), () -> {
+            Operand packed = new Operand(ptx, variant.dtype(), out);
+            packed.set(out);
+            staging.write(packed, item.queryRow(OUT, firstRow.plus(ptx.lane().and(15))), variant.valueDim());
+        });
     }
 
     private void addSinks() {
@@ -63,15 +79,15 @@ public final class Epilogue {
         }
     }
 
-    private void store(I32 firstChannel, BiConsumer<Integer, I64> storeRow) {
+    private void store(I32 firstChannel, Runnable storeOut) {
         Pred writesLse = ptx.lane().and(3).is(0);
         I32 slot = item.get(WorkTable.SLOT);
         ptx.branch(
                 slot.is(WorkItem.DIRECT),
                 () -> {
+                    storeOut.run();
                     for (int row = 0; row < out.rows(); row++) {
                         Item.Query query = queries.get(row);
-                        storeRow.accept(row, item.locate(OUT, query));
                         Pred wanted = query.live()
                                 .and(writesLse)
                                 .and(LSE.address().get(ptx).isPresent());

@@ -7,6 +7,7 @@ import io.eyewall.kernels.ptx.emit.Ptx;
 import java.util.List;
 import java.util.function.Function;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Gathers rows into {@link SharedTile}s with {@code cp.async}. Eight threads share a row, 16 bytes each a panel. */
 public final class AsyncCopy {
@@ -16,16 +17,35 @@ public final class AsyncCopy {
     private final Ptx ptx;
     private final int rowsAtOnce;
     private final I32 thread;
+    private final List<I64> policy;
 
     /** Where a row is in global memory. The address must be valid even if the row is not {@code live}: it is zeroed. */
     public record Row(I64 address, Pred live) {}
 
     public AsyncCopy(Ptx ptx, int threads) {
-        this(ptx, ptx.thread(), threads);
+        this(ptx, ptx.thread(), threads, List.of());
+    }
+
+    /** Where {@code evictsFirst} holds, what it copies does not push anything else out of the cache. */
+    public AsyncCopy(Ptx ptx, int threads, Pred evictsFirst) {
+        this(
+                ptx,
+                ptx.thread(),
+                threads,
+                List.of(ptx.i64(
+                        "selp.b64",
+                        ptx.i64("createpolicy.fractional.L2::evict_first.b64"),
+                        ptx.i64("createpolicy.fractional.L2::evict_normal.b64"),
+                        evictsFirst)));
     }
 
     /** For some of a block's threads, among which this one is number {@code thread}. */
     public AsyncCopy(Ptx ptx, I32 thread, int threads) {
+        this(ptx, thread, threads, List.of());
+    }
+
+    private AsyncCopy(Ptx ptx, I32 thread, int threads, List<I64> policy) {
+        this.policy = policy;
         this.ptx = ptx;
         this.thread = thread;
         this.rowsAtOnce = threads / THREADS_A_ROW;
@@ -77,11 +97,15 @@ public final class AsyncCopy {
             Pred live = whole ? source.live : source.live.and(chunk.lessThan(chunks - first));
             I64 from = source.address.plus(whole ? chunk : chunk.min(chunks - first - 1), SharedTile.CHUNK_BYTES);
             ptx.op(
-                    INSTRUCTION,
-                    tile.moved(target, rowStep, first),
-                    from.at((long) first * SharedTile.CHUNK_BYTES),
-                    SharedTile.CHUNK_BYTES,
-                    live.select(SharedTile.CHUNK_BYTES, 0));
+                    policy.isEmpty() ? INSTRUCTION : INSTRUCTION.replace("global", "global.L2::cache_hint"),
+                    Stream.concat(
+                                    Stream.of(
+                                            tile.moved(target, rowStep, first),
+                                            from.at((long) first * SharedTile.CHUNK_BYTES),
+                                            SharedTile.CHUNK_BYTES,
+                                            live.select(SharedTile.CHUNK_BYTES, 0)),
+                                    policy.stream())
+                            .toArray());
         }
     }
 

@@ -5,9 +5,6 @@ import io.eyewall.kernels.ptx.emit.Ptx;
 
 /** A 16-bit tile in shared memory with no swizzle, so that it needs no whole panels: every row's first chunk, then every row's second. */
 public record ChunkedTile(I32 address, int rows, int columns) {
-    public int bytes() {
-        return rows * columns * Short.BYTES;
-    }
 
     /** From one chunk of a row to its next. */
     int chunkStride() {

@@ -8,7 +8,7 @@ import io.eyewall.kernels.ptx.emit.Ptx;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
-import java.util.function.BiConsumer;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
 /** A 16-bit or FP8 tile in registers: the left side of a product. Its layout is an {@link Accumulator}'s, packed in words. */
@@ -57,25 +57,31 @@ public final class Operand {
 
     /** Reads a warp's 16 rows from {@code firstRow}. */
     public void load(SharedTile tile, I32 firstRow) {
-        forEachStep(
-                tile,
-                firstRow,
-                (address, registers) -> ptx.op("ldmatrix.sync.aligned.m8n8.x4.shared.b16", registers, address));
+        IntFunction<String> chunks = ownChunks(tile, firstRow);
+        IntStream.range(0, steps())
+                .forEach(step -> ptx.op(
+                        "ldmatrix.sync.aligned.m8n8.x4.shared.b16",
+                        fragments(step).getFirst(),
+                        chunks.apply(step)));
     }
 
     /** Writes them, on Hopper. */
     public void store(SharedTile tile, I32 firstRow) {
-        forEachStep(
-                tile,
-                firstRow,
-                (address, registers) -> ptx.op("stmatrix.sync.aligned.m8n8.x4.shared.b16", address, registers));
+        store(ownChunks(tile, firstRow));
     }
 
-    private void forEachStep(SharedTile tile, I32 firstRow, BiConsumer<String, String> move) {
-        I32 own = tile.chunk(firstRow.plus(ptx.lane().and(15)), ptx.lane().shiftRight(4));
+    /** For each step, lane {@code i} names the place of half {@code i / 16} of row {@code i % 16}. */
+    void store(IntFunction<String> chunks) {
         IntStream.range(0, steps())
-                .forEach(step -> move.accept(
-                        tile.moved(own, 0, 2 * step), fragments(step).getFirst()));
+                .forEach(step -> ptx.op(
+                        "stmatrix.sync.aligned.m8n8.x4.shared.b16",
+                        chunks.apply(step),
+                        fragments(step).getFirst()));
+    }
+
+    private IntFunction<String> ownChunks(SharedTile tile, I32 firstRow) {
+        I32 own = tile.chunk(firstRow.plus(ptx.lane().and(15)), ptx.lane().shiftRight(4));
+        return step -> tile.moved(own, 0, 2 * step);
     }
 
     /** Its columns, in steps of {@link #depth}. */

@@ -21,20 +21,11 @@ public final class Ring {
     private final I32 phase;
 
     public Ring(Ptx ptx, I32 barriers, int stages) {
-        this(ptx, barriers, stages, ptx.constant(0), ptx.constant(0));
-    }
-
-    private Ring(Ptx ptx, I32 barriers, int stages, I32 stage, I32 phase) {
         this.ptx = ptx;
         this.barriers = barriers;
         this.stages = stages;
-        this.stage = stage;
-        this.phase = phase;
-    }
-
-    /** The same place in a like ring, which keeps step with this one. */
-    public Ring at(I32 otherBarriers) {
-        return new Ring(ptx, otherBarriers, stages, stage, phase);
+        this.stage = ptx.constant(0);
+        this.phase = ptx.constant(0);
     }
 
     public static int bytes(int stages) {

@@ -45,6 +45,11 @@ public final class Warpgroup {
         this.index = index;
     }
 
+    /** Has all its threads give up registers, or wait for more. What some give up is all that others can get. */
+    public static void setRegisters(Ptx ptx, int count, boolean more) {
+        ptx.op("setmaxnreg." + (more ? "inc" : "dec") + ".sync.aligned.u32", count);
+    }
+
     /** Makes this thread's writes to shared memory visible to products and the copy engine, once a barrier has passed too. */
     public static void publishWrites(Ptx ptx) {
         ptx.op("fence.proxy.async.shared::cta");

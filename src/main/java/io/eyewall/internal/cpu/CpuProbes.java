@@ -11,7 +11,7 @@ final class CpuProbes {
     private static final int PIECES = 256;
     private static final int ROWS = 80;
     private static final int DEPTH = 64;
-    private static final int PRODUCTS = 4000;
+    private static final int PRODUCTS = 2000;
 
     private CpuProbes() {}
 

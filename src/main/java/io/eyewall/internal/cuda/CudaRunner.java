@@ -16,6 +16,7 @@ import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.kernels.ptx.ListKeys;
 import io.eyewall.kernels.ptx.SplitMerge;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.lang.foreign.MemorySegment;
@@ -26,6 +27,10 @@ import org.jspecify.annotations.Nullable;
 
 /** Runs a schedule as up to three launches: prefill items or the lists of sparse keys, decode items, and their merges. */
 final class CudaRunner implements Runner {
+
+    /** In times the profile's cache. */
+    private static final int SHORT_DECODE = 32;
+
     private final CudaEngine engine;
     private final Modules modules;
     private final Scratch table;
@@ -35,7 +40,11 @@ final class CudaRunner implements Runner {
     private record Launch(Phase phase, boolean usesTma, Variant variant, Compiled kernel) {}
 
     private record Loaded(
-            Schedule schedule, List<Launch> launches, Optional<Compiled> listing, Optional<Compiled> merge) {}
+            Schedule schedule,
+            List<Launch> launches,
+            Optional<Compiled> listing,
+            Optional<Compiled> merge,
+            boolean evictsKeys) {}
 
     CudaRunner(CudaEngine engine) {
         this.engine = engine;
@@ -72,7 +81,8 @@ final class CudaRunner implements Runner {
                 schedule,
                 launches,
                 listing.filter(_ -> !launches.isEmpty()),
-                schedule.merges().isEmpty() ? Optional.empty() : Optional.of(merge));
+                schedule.merges().isEmpty() ? Optional.empty() : Optional.of(merge),
+                evictsKeys(schedule));
     }
 
     @Override
@@ -89,6 +99,7 @@ final class CudaRunner implements Runner {
             if (launch.usesTma) {
                 engine.tensorMaps.encode(arguments, operands, launch.variant, schedule.pack());
             }
+            AttentionArguments.EVICTS_KEYS.set(arguments, current.evictsKeys ? 1 : 0);
             SECTION.set(arguments, WorkTable.headerOf(launch.phase));
             modules.launch(launch.kernel, engine.context.grid(launch.usesTma ? Math.min(items, slots) : items, slots));
         }
@@ -113,6 +124,15 @@ final class CudaRunner implements Runner {
     public void close() {
         table.close();
         workspace.close();
+    }
+
+    /** A short decode would spend much of its time writing back what it pushed out of the cache. A long one streams faster if it may. */
+    private static boolean evictsKeys(Schedule schedule) {
+        long keys = schedule.decode().stream()
+                .mapToLong(item -> (long) item.keys().count() * item.keys().size())
+                .sum();
+        return keys * schedule.problem().heads().bytesPerKey()
+                <= SHORT_DECODE * schedule.tiling().cacheBytes();
     }
 
     private void listKeys(Compiled kernel, Problem problem) {

@@ -9,8 +9,6 @@ import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Problem;
-import io.eyewall.internal.problem.Scoring;
-import io.eyewall.internal.problem.Visibility;
 import io.eyewall.kernels.ptx.GeneralForward;
 import io.eyewall.kernels.ptx.HopperForward;
 import io.eyewall.kernels.ptx.HopperLatent;
@@ -96,10 +94,7 @@ public record KernelChoice(Family family, Variant variant, String why) {
                     size,
                     "TMA needs a page size that is a multiple of 8");
         }
-        String key = isPlain(problem) && profile.find("cuda.wgmma.plain", size).isPresent()
-                ? "cuda.wgmma.plain"
-                : "cuda.wgmma" + programs;
-        return from(problem, profile, Family.WGMMA, key, size, byProfile);
+        return from(problem, profile, Family.WGMMA, "cuda.wgmma" + programs, size, byProfile);
     }
 
     /** One kernel serves both phases, as MLA's heads fill a tile by themselves. Hopper's has no registers to spare for positions. */
@@ -138,17 +133,6 @@ public record KernelChoice(Family family, Variant variant, String why) {
         return heads.dtype() == DType.F32
                 ? "tensor cores would round F32"
                 : problem.vectorised() ? null : "rows are not whole, aligned 16-byte vectors";
-    }
-
-    /** Such a problem has no diagonal or pages for blocks to line up with, and needs the fewest registers. */
-    private static boolean isPlain(Problem problem) {
-        Scoring scoring = problem.scoring();
-        return scoring.visibility().left() == Visibility.OPEN
-                && scoring.visibility().right() == Visibility.OPEN
-                && scoring.steps().isEmpty()
-                && !scoring.dropout().isOn()
-                && !scoring.alibi()
-                && !problem.layout().isPaged();
     }
 
     private static KernelChoice from(

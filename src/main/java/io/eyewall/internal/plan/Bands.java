@@ -42,12 +42,30 @@ final class Bands {
         for (Segment segment : segments) {
             Phase phase = phase(segment);
             int step = tokensPerTile(phase);
-            for (int first = 0; first < segment.span().queries(); first += step) {
-                bands.add(band(
-                        segment, phase, first, Math.min(step, segment.span().queries() - first)));
+            int queries = segment.span().queries();
+            int shortFirst = queries % step == 0 ? 0 : queries % step - step;
+            int start = blocks(segment, phase, shortFirst) < blocks(segment, phase, 0) ? shortFirst : 0;
+            for (int first = start; first < queries; first += step) {
+                bands.add(
+                        band(segment, phase, Math.max(0, first), Math.min(first + step, queries) - Math.max(0, first)));
             }
         }
         return bands;
+    }
+
+    /** Of tiles that follow one another from {@code start}. Under a causal mask, the short one may cost less at the front. */
+    private long blocks(Segment segment, Phase phase, int start) {
+        long blocks = 0;
+        int queries = segment.span().queries();
+        for (int first = start, step = tokensPerTile(phase); first < queries; first += step) {
+            blocks += window(
+                            segment,
+                            tiling.kernel(phase).tile().keys(),
+                            Math.max(0, first),
+                            Math.min(first + step, queries) - Math.max(0, first))
+                    .count();
+        }
+        return blocks;
     }
 
     /** Two decode tiles, the second reading its keys from cache, still beat a prefill tile that is mostly empty. */

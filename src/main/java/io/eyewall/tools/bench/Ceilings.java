@@ -10,6 +10,7 @@ import java.util.EnumMap;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
+import java.util.stream.DoubleStream;
 
 /** The most that a device's hardware can do, measured once: the speed of a copy, and of nothing but products. */
 public final class Ceilings {
@@ -53,16 +54,13 @@ public final class Ceilings {
     private double perMillisecond(Function<Engine, Probe> choose) {
         try (Engine engine = device.open().apply(Profile.load(device.profile()));
                 Probe probe = choose.apply(engine)) {
+            Stopwatch stopwatch = new Stopwatch(engine::time, false);
+            // A CPU's best of several, as the JIT needs time and other programs take their share.
             return probe.amount()
-                    / new Stopwatch(engine::time, false).time(warmed(probe)).deviceMillis();
+                    / DoubleStream.generate(() -> stopwatch.time(probe.run()).deviceMillis())
+                            .limit(device.rank() == Provider.Rank.CPU ? 5 : 1)
+                            .min()
+                            .orElseThrow();
         }
-    }
-
-    /** Long enough for the JIT. */
-    private Runnable warmed(Probe probe) {
-        for (int run = 0; device.rank() == Provider.Rank.CPU && run < 8; run++) {
-            probe.run().run();
-        }
-        return probe.run();
     }
 }

@@ -15,6 +15,7 @@ import io.eyewall.tools.cases.Verdict;
 import java.lang.foreign.Arena;
 import java.util.List;
 import java.util.OptionalDouble;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
@@ -43,8 +44,10 @@ public record Measurement(
                 if (source.has("dout")) {
                     return List.of(backward(device, spec.text(), source, loaded, work));
                 }
+                Function<Result, Accuracy> judge = Accuracy.sampler(source);
                 return Stream.concat(
-                                Stream.of(forward(device, spec.text(), source, loaded, loaded.attention(), work)),
+                                Stream.of(
+                                        forward(device, spec.text(), source, loaded, loaded.attention(), work, judge)),
                                 splits.stream()
                                         .map(count -> forward(
                                                 device,
@@ -52,7 +55,8 @@ public record Measurement(
                                                 source,
                                                 loaded,
                                                 loaded.attention().splits(count),
-                                                work)))
+                                                work,
+                                                judge)))
                         .toList();
             }
         }
@@ -71,7 +75,13 @@ public record Measurement(
     }
 
     private static Measurement forward(
-            Device device, String spec, Case source, LoadedCase loaded, Attention attention, Work work) {
+            Device device,
+            String spec,
+            Case source,
+            LoadedCase loaded,
+            Attention attention,
+            Work work,
+            Function<Result, Accuracy> judge) {
         long start = System.nanoTime();
         try (Plan plan = attention.plan(loaded.q(), loaded.k(), loaded.v(), loaded.batch())) {
             double planMillis = (double) (System.nanoTime() - start) / 1e6;
@@ -88,13 +98,7 @@ public record Measurement(
                                 .deviceMillis())
                         : OptionalDouble.empty();
                 return new Measurement(
-                        spec,
-                        plan.toString(),
-                        timing,
-                        planMillis,
-                        quantiseMillis,
-                        work,
-                        Accuracy.of(source, result, 3, 3));
+                        spec, plan.toString(), timing, planMillis, quantiseMillis, work, judge.apply(result));
             }
         }
     }

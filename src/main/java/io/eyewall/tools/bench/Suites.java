@@ -64,7 +64,7 @@ public final class Suites {
     /** Decode by context and batch, as planned and with forced splits. Cells too large for the device or the host are left out. */
     public static List<Entry> regimes(Provider.Found device) {
         long room = Math.min(
-                device.rank().isCpu() ? 64 << 20 : device.rank() == Provider.Rank.CUDA ? 8L << 30 : 1L << 30,
+                device.rank().isCpu() ? 64 << 20 : device.rank() == Provider.Rank.CUDA ? 4L << 30 : 1L << 30,
                 Math.min(device.memoryBytes(), HostStorage.CAPACITY) / 6);
         List<Entry> entries = new ArrayList<>();
         for (int keys : List.of(512, 4096, 32_768, 262_144)) {

@@ -5,9 +5,15 @@ import io.eyewall.Result;
 import io.eyewall.Tensor;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Elements;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.OptionalInt;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * FlashAttention's rule: against float64, the largest error is at most twice that of plain attention in the same type,
@@ -49,9 +55,45 @@ public record Accuracy(double error, double allowed, double lseError, double lse
 
     /** Over at most {@code heads} pairs of a sequence and a head, and {@code queries} rows of each, ends included. */
     public static Accuracy of(Case source, Result result, int heads, int queries) {
+        return of(source, new Expectations(source, null), result, heads, queries);
+    }
+
+    /** For several results of one case, over the same few rows, whose reference it computes once. */
+    public static Function<Result, Accuracy> sampler(Case source) {
+        Expectations known = new Expectations(source, new HashMap<>());
+        return result -> of(source, known, result, 3, 3);
+    }
+
+    /** A row in float64, in the result's type, and from the inputs before any quantising. */
+    private record Expected(Reference.Row exact, Reference.Row plain, Reference.Row ideal) {}
+
+    private record Expectations(
+            Reference reference,
+            Reference original,
+            boolean quantises,
+            @Nullable Map<List<Integer>, Expected> known) {
+        Expectations(Case source, @Nullable Map<List<Integer>, Expected> known) {
+            this(
+                    Reference.quantised(source),
+                    new Reference(source),
+                    source.options().coding() != Coding.NONE,
+                    known);
+        }
+
+        Expected get(int b, int head, int query, DType dtype) {
+            Supplier<Expected> compute = () -> {
+                Reference.Row exact = reference.row(b, head, query, x -> x);
+                return new Expected(
+                        exact,
+                        reference.row(b, head, query, x -> Elements.round(dtype, (float) x)),
+                        quantises ? original.row(b, head, query, x -> x) : exact);
+            };
+            return known == null ? compute.get() : known.computeIfAbsent(List.of(b, head, query), _ -> compute.get());
+        }
+    }
+
+    private static Accuracy of(Case source, Expectations expectations, Result result, int heads, int queries) {
         CaseLayout layout = new CaseLayout(source);
-        Reference reference = Reference.quantised(source);
-        Reference original = new Reference(source);
         Coding coding = source.options().coding();
         boolean fp8 = coding.isFp8Attention();
         DType given = result.out().dtype();
@@ -74,9 +116,10 @@ public record Accuracy(double error, double allowed, double lseError, double lse
                 float[] gotOut = out.slice(0, from, (long) from + run).toFloatArray();
                 float[] gotLse = lse.slice(0, from, (long) from + run).toFloatArray();
                 for (int n = 0; n < run; n++) {
-                    Reference.Row exact = reference.row(b, head, rows[i + n], x -> x);
-                    Reference.Row plain = reference.row(b, head, rows[i + n], x -> Elements.round(dtype, (float) x));
-                    double[] ideal = (coding == Coding.NONE ? exact : original.row(b, head, rows[i + n], x -> x)).out();
+                    Expected expected = expectations.get(b, head, rows[i + n], dtype);
+                    Reference.Row exact = expected.exact;
+                    Reference.Row plain = expected.plain;
+                    double[] ideal = expected.ideal.out();
                     logs.add(exact.lse(), plain.lse(), gotLse[n], 0);
                     for (int c = 0; c < ideal.length; c++) {
                         double got = gotOut[n * ideal.length + c];

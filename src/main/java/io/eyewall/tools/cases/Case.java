@@ -46,9 +46,8 @@ public record Case(
 
     /** Whether this tensor (q, k, v or dout) is {@code [B, H, S, D]}. Ragged and paged tensors never are. */
     public boolean headsFirst(String name) {
-        boolean dense = name.equals("q") || name.equals("dout")
-                ? !has("cu_seqlens_q")
-                : !has("cu_seqlens_k") && !has("block_table");
+        boolean dense =
+                Set.of("q", "dout").contains(name) ? !has("cu_seqlens_q") : !has("cu_seqlens_k") && !has("block_table");
         return options.headsFirst() && dense;
     }
 

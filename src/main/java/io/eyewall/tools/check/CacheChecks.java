@@ -46,18 +46,21 @@ final class CacheChecks {
     }
 
     private static Check random(String name, Settings settings) {
-        return new Check("cache: random append, fork, truncate and free; " + name, device -> {
-            SplittableRandom random = new SplittableRandom(name.hashCode());
-            try (CacheModel model = new CacheModel(device, settings);
-                    Tensors tensors = new Tensors(device, settings.dtype())) {
-                for (int i = 0; i < OPERATIONS; i++) {
-                    operate(model, settings, random, tensors);
-                    model.expectSameBookkeeping();
-                }
-                List.copyOf(model.requests).forEach(model::free);
-                expect(model.cache.freePages() == settings.pages(), "pages leaked");
+        return new Check(
+                "cache: random append, fork, truncate and free; " + name,
+                device -> operateAtRandom(device, settings, new SplittableRandom(name.hashCode())));
+    }
+
+    static void operateAtRandom(Device device, Settings settings, SplittableRandom random) {
+        try (CacheModel model = new CacheModel(device, settings);
+                Tensors tensors = new Tensors(device, settings.dtype())) {
+            for (int i = 0; i < OPERATIONS; i++) {
+                operate(model, settings, random, tensors);
+                model.expectSameBookkeeping();
             }
-        });
+            List.copyOf(model.requests).forEach(model::free);
+            expect(model.cache.freePages() == settings.pages(), "pages leaked");
+        }
     }
 
     private static void operate(CacheModel model, Settings settings, SplittableRandom random, Tensors tensors) {

@@ -21,7 +21,7 @@ final class RandomChecks {
     static List<Check> all() {
         return IntStream.range(0, SEEDS + QUANTISED_SEEDS)
                 .mapToObj(seed -> {
-                    CaseMaker maker = combination(new SplittableRandom(seed));
+                    CaseMaker maker = combination(new SplittableRandom(seed), true);
                     return Check.of(
                             "random: seed " + seed,
                             seed < SEEDS
@@ -33,7 +33,43 @@ final class RandomChecks {
                 .toList();
     }
 
-    private static CaseMaker combination(SplittableRandom random) {
+    /** Of any kind: plain, quantised, sparse, MLA or backward. */
+    static CaseMaker anything(SplittableRandom random) {
+        int kind = random.nextInt(8);
+        CaseMaker maker = combination(random, kind >= 2);
+        return switch (kind) {
+            case 0, 1 ->
+                maker.backward()
+                        .option("deterministic", random.nextBoolean())
+                        .option("dropout", pick(random, 0.0, 0.0, 0.2));
+            case 2 ->
+                random.nextBoolean()
+                        ? maker.option("fp8", true)
+                        : maker.option("kv-format", pick(random, "fp8", "fp4"));
+            case 3 -> maker.sparse(random.nextInt(1, 200), false);
+            case 4 -> latent(random);
+            default -> maker;
+        };
+    }
+
+    private static CaseMaker latent(SplittableRandom random) {
+        CaseMaker maker = new CaseMaker()
+                .dtype(pick(random, DType.BF16, DType.F16))
+                .latent(pick(random, 16, 40, 128))
+                .queries(3, random.nextInt(3))
+                .keys(random.nextInt(20, 700), random.nextInt(90))
+                .paged(pick(random, 1, 16, 64))
+                .option("causal", random.nextBoolean())
+                .option("splits", pick(random, 0, 1, 3));
+        sometimes(random, () -> maker.sparse(random.nextInt(20, 300), false));
+        return switch (random.nextInt(5)) {
+            case 0 -> maker.records();
+            case 1 -> maker.option("kv-format", pick(random, "fp8", "fp4"));
+            default -> maker;
+        };
+    }
+
+    private static CaseMaker combination(SplittableRandom random, boolean mayPage) {
         int[] sizes = SIZES[random.nextInt(SIZES.length)];
         int kvHeads = random.nextInt(1, 3);
         int heads = kvHeads * pick(random, 1, 1, 2, 3, 5);
@@ -49,7 +85,7 @@ final class RandomChecks {
                     .toArray());
         }
         maker.keys(random.ints(batch, 0, 400).toArray());
-        switch (random.nextInt(3)) {
+        switch (random.nextInt(3) * (mayPage ? 1 : 2)) {
             case 0 -> maker.raggedKeys();
             case 1 -> maker.paged(pick(random, 1, 5, 8, 16, 64));
             default -> {}

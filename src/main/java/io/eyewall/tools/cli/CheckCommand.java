@@ -5,11 +5,14 @@ import static io.eyewall.internal.Checks.require;
 import io.eyewall.Device;
 import io.eyewall.tools.check.Check;
 import io.eyewall.tools.check.Conformance;
+import io.eyewall.tools.check.Stress;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -25,9 +28,18 @@ final class CheckCommand extends Subcommand {
     @Option(names = "--soak", description = "Instead, run 100,000 decode steps and watch for compiling and leaks.")
     private boolean soak;
 
+    @Option(
+            names = "--stress",
+            paramLabel = "SECONDS",
+            description = "Instead, make random calls from several threads for this long.")
+    private @Nullable Integer stress;
+
     @Override
     public Integer call() {
-        List<Check> checks = (soak ? Stream.of(Conformance.soak()) : Conformance.checks().stream())
+        require(stress == null || (stress > 0 && !soak), "--stress takes a positive number of seconds, and no --soak");
+        List<Check> checks = (stress != null
+                        ? Stream.of(Stress.lasting(Duration.ofSeconds(stress), out()::println))
+                        : soak ? Stream.of(Conformance.soak()) : Conformance.checks().stream())
                 .filter(check -> only.matcher(check.name()).find())
                 .toList();
         require(!checks.isEmpty(), "no check's name matches '%s'", only);

@@ -191,4 +191,20 @@ class PlannerTest {
             assertThat(items).filteredOn(WorkItem::addsSink).hasSize(1);
         });
     }
+
+    @Test
+    void aCausalSequencesShortTileComesFirstIfThatSavesBlocks() {
+        int[] tokens = {1024};
+        Schedule schedule = plan(
+                new Heads(DType.BF16, 3, 1, 64, 64),
+                tokens,
+                tokens,
+                CAUSAL,
+                ScoreSteps.NONE,
+                new Splitting(1, false, false));
+        assertThat(schedule.prefill())
+                .filteredOn(item -> item.queries().tokens() < 128 / 3)
+                .extracting(item -> item.queries().first())
+                .containsExactly(0);
+    }
 }
