@@ -21,7 +21,7 @@ public final class Carry {
      * What a held value counts. Each move thus takes this many times the recent sum, so that a growing accumulator swings
      * about zero and loses half as much.
      */
-    private static final float UNIT = 1.8f;
+    private static final float UNIT = 1.65f;
 
     private final Ptx ptx;
     private final Accumulator sum;
