@@ -1,0 +1,114 @@
+#!/usr/bin/env python3
+"""Rewrites the docs' tables and the README's chart from docs/results.
+
+A table stands between `<!-- results FILE... | COLUMN; ... | REGEX -->` and `<!-- end -->`. REGEX, if any, picks cases.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TABLE = re.compile(r"(<!-- results (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
+PEERS = {"× cuDNN": "cudnn", "× FlashAttention-2": "fa2", "× FlexAttention": "flex", "× PyTorch": "cpu"}
+
+
+def load(names):
+    return [row for name in names for row in json.loads((ROOT / f"docs/results/{name}.json").read_text())["rows"]]
+
+
+def ratio(row, peer):
+    return row["peers_ms"][peer] / row["median_ms"]
+
+
+def rate(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def fields(row):
+    return dict(field.split("=") for field in row["case"].split(":")[1].split(","))
+
+
+def cached_bytes(row):
+    return row["kv_gb_per_s"] * row["median_ms"] * 1e6
+
+
+def keys(row):
+    return int(fields(row)["b"]) * int(fields(row)["s"])
+
+
+def best_forced(row, rows):
+    return min(other["median_ms"] for other in rows if other["case"].startswith(row["case"] + ",splits="))
+
+
+COLUMNS = {
+    "Device": lambda row, _: f"`{row['device'].split(':')[0]}`",
+    "ms": lambda row, _: rate(row["median_ms"]),
+    "TFLOP/s": lambda row, _: rate(row["tflops"]),
+    "KV GB/s": lambda row, _: rate(row["kv_gb_per_s"]),
+    "Quantising, ms": lambda row, _: rate(row["quantise_ms"]),
+    "Bytes a token": lambda row, _: f"{cached_bytes(row) / keys(row):,.0f}",
+    "Error": lambda row, _: f"{row['relative_rms_error']:.1%}",
+    "× the first": lambda row, rows: f"{rows[0]['median_ms'] / row['median_ms']:.2f}",
+    "× unfused": lambda row, _: rate(row["unfused_ms"] / row["median_ms"]) if "unfused_ms" in row else "too large",
+    "× best forced splits": lambda row, rows: f"{best_forced(row, rows) / row['median_ms']:.2f}",
+} | {title: lambda row, _, peer=peer: f"{ratio(row, peer):.2f}" for title, peer in PEERS.items()}
+
+
+def table(request):
+    files, titles, *pattern = request.split(" | ")
+    titles = titles.split("; ")
+    rows = load(files.split())
+    shown = [row for row in rows if re.search(pattern[0] if pattern else "", row["case"])]
+    lines = [["Case", *titles], ["---"] * (len(titles) + 1)]
+    lines += [[f"`{row['case']}`", *(COLUMNS[title](row, rows) for title in titles)] for row in shown]
+    if titles[-1] in PEERS and len(shown) > 3:
+        mean = statistics.geometric_mean(ratio(row, PEERS[titles[-1]]) for row in shown)
+        lines.append(["Geometric mean", *[""] * (len(titles) - 1), f"{mean:.2f}"])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def chart():
+    """Bars of Eyewall and cuDNN for each head size and length, causal."""
+    rows = [row for row in load(["h100-prefill"]) if re.search(r"s=(1024|4096|16384),.*causal", row["case"])]
+    parts = [
+        '<rect width="760" height="270" fill="white"/>',
+        '<text x="20" y="24" text-anchor="start">Causal BF16 prefill on an H100, TFLOP/s</text>',
+        '<text x="590" y="24" fill="#0b62a4">■ Eyewall (cuda)</text>',
+        '<text x="700" y="24" fill="#767676">■ cuDNN</text>',
+    ]
+    for place, row in enumerate(rows):
+        middle = 52 + 76 * place + 24 * (place // 3)
+        for left, speed, colour in (
+            (middle - 30, row["tflops"], "#0b62a4"),
+            (middle + 1, row["tflops"] / ratio(row, "cudnn"), "#a8a8a8"),
+        ):
+            height = round(speed / 4.2)
+            parts.append(f'<rect x="{left}" y="{225 - height}" width="29" height="{height}" fill="{colour}"/>')
+            parts.append(f'<text x="{left + 14}" y="{220 - height}">{speed:.0f}</text>')
+        parts.append(f'<text x="{middle}" y="242">{int(fields(row)["s"]) // 1024}K keys</text>')
+        if place % 3 == 1:
+            parts.append(f'<text x="{middle}" y="261">head size {fields(row)["d"]}</text>')
+    style = 'font-family="sans-serif" font-size="13" text-anchor="middle"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 270" {style}>', *parts, "</svg>\n"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a file is out of date")
+    check = parser.parse_args().check
+    wanted = {ROOT / "docs/prefill.svg": chart()}
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        wanted[page] = TABLE.sub(lambda found: found[1] + table(found[2]) + found[3], page.read_text("utf-8"))
+    for path, text in wanted.items():
+        if not check:
+            path.write_text(text, "utf-8")
+        elif path.read_text("utf-8") != text:
+            sys.exit(f"{path} does not match docs/results: run scripts/figures.py")
+
+
+if __name__ == "__main__":
+    main()
