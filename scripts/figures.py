@@ -65,7 +65,7 @@ def table(request):
     shown = [row for row in rows if re.search(pattern[0] if pattern else "", row["case"])]
     lines = [["Case", *titles], ["---"] * (len(titles) + 1)]
     lines += [[f"`{row['case']}`", *(COLUMNS[title](row, rows) for title in titles)] for row in shown]
-    if titles[-1] in PEERS and len(shown) > 3:
+    if titles[-1] in PEERS and len(shown) > 3 and len({row["case"].split(":")[0] for row in shown}) == 1:
         mean = statistics.geometric_mean(ratio(row, PEERS[titles[-1]]) for row in shown)
         lines.append(["Geometric mean", *[""] * (len(titles) - 1), f"{mean:.2f}"])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)

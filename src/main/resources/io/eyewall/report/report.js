@@ -15,6 +15,7 @@ function parse(row) {
   const [kind, rest = ""] = row.case.trim().split(":", 2);
   const fields = new Map(rest.split(/,(?!\s*-?\d)/).filter(Boolean).map((field) => field.split("=").map((part) => part.trim())));
   const peers = Object.entries(row.peers_ms ?? {}).map(([name, ms]) => [PEERS.get(name) ?? name, ms]);
+  const profiles = distinct(ROWS.filter((each) => each.hardware === row.hardware && each.device === row.device).map((each) => each.profile));
   return {
     ...row,
     kind,
@@ -22,7 +23,7 @@ function parse(row) {
     batch: Number(fields.get("b") ?? 1),
     keys: Number(fields.get("s") ?? 4096),
     splits: Number(fields.get("splits") ?? 0),
-    engine: row.device.replace(/:0$/, ""),
+    engine: row.device.replace(/:0$/, "") + (profiles.length > 1 ? ` (${row.profile})` : ""),
     peers: [...peers, [`unfused on ${row.device.replace(/:0$/, "")}`, row.unfused_ms]].filter(([, ms]) => isPositive(ms)),
   };
 }
@@ -70,7 +71,8 @@ function drawLengths(rows) {
     const lengths = ascending(members.map((row) => row.keys));
     const field = isDecode(members[0]) ? "kv_gb_per_s" : "tflops";
     const lines = new Map();
-    for (const row of members.filter((each) => isPositive(each[field]))) {
+    // Of two runs of a case the later one is drawn, so those timed beside a peer come last.
+    for (const row of members.filter((each) => isPositive(each[field])).toSorted((a, b) => a.peers.length - b.peers.length)) {
       for (const [name, ms] of [[row.engine, row.median_ms], ...row.peers]) {
         const label = `${name}, ${row.hardware}`;
         const line = lines.get(label) ?? { name: label, type: "line", connectNulls: true, symbolSize: 7, data: lengths.map(() => null) };
@@ -132,7 +134,7 @@ function contest(rows) {
   const rival = unsplit && unsplit !== best ? unsplit : ranked.find((each) => each.name !== best.name);
   const planned = ranked.find((each) => each.row?.splits === 0);
   const lines = [best.name];
-  if (rival) lines.push(`${(rival.ms / best.ms).toFixed(2)}× ${rival === unsplit ? "no splits" : rival.name}`);
+  if (rival) lines.push(`${(rival.ms / best.ms).toFixed(2)}× ${rival === unsplit ? "no splits" : rival.name.replace(", as planned", "")}`);
   if (planned && planned !== best) lines.push(`planner +${(100 * (planned.ms / best.ms - 1)).toFixed(0)}%`);
   return { side: best.side, label: lines.join("\n"), details: ranked.map((each) => `${each.name}: ${rounded(each.ms)} ms`).join("\n") };
 }
