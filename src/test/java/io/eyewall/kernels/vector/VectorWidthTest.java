@@ -19,13 +19,13 @@ class VectorWidthTest {
     @ValueSource(ints = {16, 32, 64})
     void conformsAtEachWidth(int bytes) {
         ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API, "-XX:MaxVectorSize=" + bytes), Main.class, CHECKS);
-        assertThat(run.output()).contains("5 passed, 0 failed").doesNotContain("without the Vector API");
+        assertThat(run.output()).contains("8 passed, 0 failed").doesNotContain("without the Vector API");
     }
 
     @Test
     void conformsWithoutTheModuleAndWarnsOnce() {
         assertThat(ChildJvm.run(List.of(), Main.class, CHECKS).output())
-                .contains("5 passed, 0 failed")
+                .contains("8 passed, 0 failed")
                 .containsOnlyOnce("without the Vector API");
     }
 }
