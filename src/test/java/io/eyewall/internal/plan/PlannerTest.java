@@ -26,6 +26,8 @@ import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class PlannerTest {
     private static final Tiling GPU = new Tiling(
@@ -192,9 +194,11 @@ class PlannerTest {
         });
     }
 
-    @Test
-    void aCausalSequencesShortTileComesFirstIfThatSavesBlocks() {
-        int[] tokens = {1024};
+    /** With 42 tokens a tile, 1,010 tokens take 109 blocks instead of 116, and 1,024 take 116 either way. */
+    @ParameterizedTest
+    @CsvSource({"1010, 0", "1024, 1008"})
+    void aCausalSequencesShortTileComesFirstIfThatSavesBlocks(int length, int shortTileStart) {
+        int[] tokens = {length};
         Schedule schedule = plan(
                 new Heads(DType.BF16, 3, 1, 64, 64),
                 tokens,
@@ -205,6 +209,6 @@ class PlannerTest {
         assertThat(schedule.prefill())
                 .filteredOn(item -> item.queries().tokens() < 128 / 3)
                 .extracting(item -> item.queries().first())
-                .containsExactly(0);
+                .containsExactly(shortTileStart);
     }
 }

@@ -19,6 +19,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -69,6 +70,17 @@ class RunCommandTest {
         assertThat(out.broadcast(0, 1, 0, 4))
                 .isCloseTo(new Reference(source).row(0, 1, 0, x -> x).out()[4], within(0.01));
         assertThat(result("a").get("lse").shape()).containsExactly(1L, 2L, 3L);
+    }
+
+    @Test
+    void writesGradientsForADout() throws IOException {
+        HostArray dout = clean.get("q");
+        assertThat(run(save("a", Map.of("dout", dout), Map.of())).err()).isEmpty();
+        Case written = result("a");
+        assertThat(written.tensors()).containsOnlyKeys("out", "lse", "dq", "dk", "dv");
+        // Each row's weights sum to 1, so the values share out all of dout.
+        assertThat(IntStream.range(0, 5 * 8).mapToDouble(written.get("dv")::get).sum())
+                .isCloseTo(IntStream.range(0, 3 * 2 * 8).mapToDouble(dout::get).sum(), within(0.05));
     }
 
     @Test
@@ -125,7 +137,7 @@ class RunCommandTest {
     @ParameterizedTest
     @ValueSource(strings = {"dout", "indices", "seqlens_k", "block_table", "mask", "sinks"})
     void refusesATensorByName(String name) throws IOException {
-        assertThat(run(save("a", Map.of(name, clean.get("q")), Map.of())).err())
+        assertThat(run(save("a", Map.of(name, clean.get("k")), Map.of())).err())
                 .contains(name)
                 .hasLineCount(1);
         assertThat(folder.resolve("out")).isEmptyDirectory();
