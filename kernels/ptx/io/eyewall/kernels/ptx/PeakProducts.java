@@ -30,6 +30,11 @@ public final class PeakProducts {
 
     private PeakProducts() {}
 
+    /** The type in which the target really multiplies this one. */
+    public static DType multiplied(DType dtype, Target target) {
+        return dtype == DType.E4M3 && (!target.hasFp8Products() || target.widensFp8()) ? DType.BF16 : dtype;
+    }
+
     /** Of one block of threads. */
     public static double flops(DType dtype, Target target) {
         double turn = dtype == DType.F32

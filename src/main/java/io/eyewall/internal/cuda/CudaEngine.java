@@ -168,7 +168,7 @@ final class CudaEngine implements Engine {
     @Override
     public Probe productProbe(DType wanted) {
         Target target = context.gpu.target();
-        DType dtype = wanted == DType.E4M3 && !target.hasFp8Products() ? DType.BF16 : wanted;
+        DType dtype = PeakProducts.multiplied(wanted, target);
         Modules.Compiled kernel =
                 modules.get(List.of(PeakProducts.class, dtype), () -> PeakProducts.emit(dtype, target));
         Storage sink = memory.allocate(Float.BYTES);

@@ -3,6 +3,7 @@ package io.eyewall.internal.cuda;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.eyewall.internal.Sizes;
 import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.io.IOException;
@@ -25,6 +26,9 @@ class KernelAssemblyTest {
     private static final Map<Integer, Integer> SHARED_KIB =
             new TreeMap<>(Map.of(80, 163, 86, 99, 89, 99, 90, 227, 100, 227, 120, 99));
 
+    /** This one keeps the number of work items on the stack, and reads it once an item, outside its loop over keys. */
+    private static final Map<String, Integer> SPILLED_BYTES = Map.of("sm_80 d64-64-causal-MMA-PREFILL", 4);
+
     @TestFactory
     Stream<DynamicTest> everyKernelAssemblesWithoutSpillsOrSerialisedProducts(@TempDir Path folder) {
         String ptxas = System.getenv("PTXAS");
@@ -37,11 +41,14 @@ class KernelAssemblyTest {
                         Path file = folder.resolve(architecture + "-" + entry.name() + ".ptx");
                         CompletableFuture<String> report = CompletableFuture.supplyAsync(() ->
                                 assemble(ptxas, architecture, entry.source().get(), file));
+                        String name = architecture + " " + entry.name();
+                        int spilled = SPILLED_BYTES.getOrDefault(name, 0);
                         return DynamicTest.dynamicTest(
-                                architecture + " " + entry.name(),
+                                name,
                                 () -> assertThat(report.join())
                                         .as(file.getFileName().toString())
-                                        .contains("0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")
+                                        .contains(" %d bytes stack frame, %d bytes spill stores, %d bytes spill loads"
+                                                .formatted(Sizes.roundUp(spilled, 8), spilled, spilled))
                                         .doesNotContain("serialized", "warning", "error", "ignored"));
                     })
                     .toList()

@@ -80,8 +80,9 @@ final class KernelCatalogue {
                     () -> EncodeRows.emit(form, target)));
         }
         addBackward(entries, profile, target);
-        for (DType dtype : List.of(DType.F32, DType.BF16, target.hasFp8Products() ? DType.E4M3 : DType.F16)) {
-            entries.add(new Entry("peak-" + dtype, () -> PeakProducts.emit(dtype, target)));
+        for (DType dtype : List.of(DType.F32, DType.BF16, DType.F16, DType.E4M3)) {
+            entries.add(new Entry(
+                    "peak-" + dtype, () -> PeakProducts.emit(PeakProducts.multiplied(dtype, target), target)));
         }
         entries.add(new Entry("list-keys", () -> ListKeys.emit(target)));
         return entries;
