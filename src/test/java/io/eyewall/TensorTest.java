@@ -7,9 +7,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.eyewall.internal.memory.View;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.Random;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class TensorTest {
     private final Device cpu = Device.open("cpu");
@@ -51,6 +55,23 @@ class TensorTest {
             assertThatThrownBy(() -> cpu.wrap(DType.F32, arena.allocate(JAVA_FLOAT, 2), 2))
                     .hasMessageContaining("confined");
         }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"F32, 1", "F32, 70", "F16, 1", "F16, 70", "BF16, 1", "BF16, 70"})
+    void attentionOverAJavaArrayEqualsThatOverACopy(DType dtype, int queries) {
+        long[] shape = {1, 70, 2, 37};
+        int count = 70 * 2 * 37;
+        Random random = new Random(1);
+        float[] values = new float[count];
+        IntStream.range(0, count).forEach(i -> values[i] = (float) random.nextGaussian());
+        MemorySegment array =
+                dtype == DType.F32 ? MemorySegment.ofArray(new float[count]) : MemorySegment.ofArray(new short[count]);
+        Tensor wrapped = cpu.wrap(dtype, array, shape);
+        wrapped.copyFrom(values);
+        Function<Tensor, float[]> attend = x ->
+                Attention.full().forward(x.slice(1, 0, queries), x, x).out().toFloatArray();
+        assertThat(attend.apply(wrapped)).containsExactly(attend.apply(cpu.tensor(dtype, values, shape)));
     }
 
     @Test

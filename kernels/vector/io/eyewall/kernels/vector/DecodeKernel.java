@@ -28,6 +28,7 @@ public final class DecodeKernel {
     private final float[] mixed;
     private final float[] out;
     private final SoftmaxState softmax;
+    private final BlockReader reader;
     private final RowCopier copier = new RowCopier();
     private final ScoreLines steps = new ScoreLines();
     private final Output output = new Output();
@@ -43,6 +44,7 @@ public final class DecodeKernel {
         mixed = new float[tile.rows() * channels];
         scores = new float[tile.rows() * blockSize];
         out = new float[tile.rows() * channels];
+        reader = new BlockReader(blockSize);
         softmax = new SoftmaxState(tile.rows());
     }
 
@@ -83,7 +85,8 @@ public final class DecodeKernel {
         int first = item.keys().firstKey(block);
         int count = Math.min(blockSize, item.keys().end() - first);
         int paddedRows = Sizes.roundUp(rows, ROW_BLOCK);
-        copier.readBlock(call.operands().k(), call.problem().layout(), tile, positions, first, count, keys, depth);
+        reader.findKeys(call.problem().layout(), tile, positions, first, count);
+        reader.read(call.operands().k(), keys, depth);
         math.multiplyTransposed(queries, keys, scores, paddedRows, count, depth, blockSize);
         if (scoring.softcap() > 0) {
             math.softcap(scores, rows * blockSize, scoring.softcap());
@@ -105,8 +108,7 @@ public final class DecodeKernel {
         }
         call.roundWeights(scores, rows * blockSize);
         if (!latent) {
-            copier.readBlock(
-                    call.operands().v(), call.problem().layout(), tile, positions, first, count, values, channels);
+            reader.read(call.operands().v(), values, channels);
         }
         math.multiply(scores, new Strides(blockSize, 1), values, mixed, paddedRows, channels, count);
         for (int row = 0; row < rows; row++) {

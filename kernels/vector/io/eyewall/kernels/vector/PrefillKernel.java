@@ -1,16 +1,13 @@
 package io.eyewall.kernels.vector;
 
 import static io.eyewall.kernels.vector.TileMath.PANEL;
-import static io.eyewall.kernels.vector.TileMath.ROW_BLOCK;
 
-import io.eyewall.internal.Sizes;
 import io.eyewall.internal.plan.KeyBlocks;
 import io.eyewall.internal.plan.QueryTile;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.plan.WorkItem;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Scoring;
-import io.eyewall.kernels.vector.TileMath.Strides;
 import java.util.Arrays;
 import java.util.function.IntUnaryOperator;
 
@@ -21,15 +18,10 @@ import java.util.function.IntUnaryOperator;
 public final class PrefillKernel {
     private final TileMath math = TileMath.BEST;
     private final Heads heads;
-    private final int keyStep;
-    private final int valueStep;
-    private final int channels;
-    private final float[] keys;
-    private final float[] values;
-    private final float[] transposedValues;
-    private final Strides valueStrides;
+    private final BlockReader reader;
+    private final StreamedBlock keys;
+    private final StreamedBlock values;
     private final float[] scores;
-    private final float[] mixed;
     private final Panel[] panels;
     private final RowCopier copier = new RowCopier();
     private final ScoreLines steps = new ScoreLines();
@@ -38,21 +30,15 @@ public final class PrefillKernel {
     /** {@link TileMath#PANEL} rows of the tile. Panels take turns with each block of keys while it is in cache. */
     private final class Panel {
         final float[] queries = new float[heads.dim() * PANEL];
-        final float[] out = new float[channels * PANEL];
+        final float[] out = values.newSums();
         final SoftmaxState softmax = new SoftmaxState(PANEL);
     }
 
     public PrefillKernel(Heads heads, Tile tile) {
         this.heads = heads;
-        channels = Sizes.roundUp(heads.valueDim(), math.rowBlock());
-        keyStep = heads.dim();
-        valueStep =
-                heads.isLatent() ? keyStep : channels + 16; // a power of two would put a column of V in few cache sets
-        keys = new float[tile.keys() * keyStep];
-        values = heads.isLatent() ? keys : new float[tile.keys() * valueStep];
-        valueStrides = math.isNarrow() ? new Strides(tile.keys() + 16, 1) : new Strides(1, valueStep);
-        transposedValues = math.isNarrow() ? new float[channels * valueStrides.rowStep()] : values;
-        mixed = new float[channels * PANEL];
+        reader = new BlockReader(tile.keys());
+        keys = new StreamedBlock(tile.keys(), heads.dim(), heads.isLatent() ? heads.valueDim() : 0);
+        values = heads.isLatent() ? keys : new StreamedBlock(tile.keys(), heads.valueDim(), heads.valueDim());
         scores = new float[tile.keys() * PANEL];
         panels = new Panel[tile.rows() / PANEL];
         Arrays.setAll(panels, _ -> new Panel());
@@ -66,28 +52,10 @@ public final class PrefillKernel {
         for (int block = 0; block < blocks.count(); block++) {
             int first = blocks.firstKey(block);
             int count = Math.min(blocks.size(), blocks.end() - first);
-            copier.readBlock(
-                    call.operands().k(),
-                    call.problem().layout(),
-                    tile,
-                    IntUnaryOperator.identity(),
-                    first,
-                    count,
-                    keys,
-                    keyStep);
+            reader.findKeys(call.problem().layout(), tile, IntUnaryOperator.identity(), first, count);
+            keys.load(reader, call.operands().k());
             if (!heads.isLatent()) {
-                copier.readBlock(
-                        call.operands().v(),
-                        call.problem().layout(),
-                        tile,
-                        IntUnaryOperator.identity(),
-                        first,
-                        count,
-                        values,
-                        valueStep);
-            }
-            if (math.isNarrow()) {
-                transposeValues(count);
+                values.load(reader, call.operands().v());
             }
             for (int row = 0; row < rows; row += PANEL) {
                 attend(call, item, block, count, row, Math.min(PANEL, rows - row));
@@ -114,14 +82,7 @@ public final class PrefillKernel {
             return;
         }
         Panel panel = panels[firstRow / PANEL];
-        math.multiply(
-                keys,
-                new Strides(keyStep, 1),
-                panel.queries,
-                scores,
-                Sizes.roundUp(count, ROW_BLOCK),
-                PANEL,
-                heads.dim());
+        keys.multiply(panel.queries, scores, count);
         if (scoring.softcap() > 0) {
             math.softcap(scores, count * PANEL, scoring.softcap());
         }
@@ -139,17 +100,7 @@ public final class PrefillKernel {
             steps.drop(scoring.dropout(), tile, scores, key * PANEL);
         }
         call.roundWeights(scores, count * PANEL);
-        math.accumulate(
-                transposedValues, valueStrides, scores, panel.out, panel.softmax.correction, mixed, channels, count);
-    }
-
-    private void transposeValues(int count) {
-        int step = valueStrides.rowStep();
-        for (int key = 0; key < count; key++) {
-            for (int c = 0; c < channels; c++) {
-                transposedValues[c * step + key] = values[key * valueStep + c];
-            }
-        }
+        values.accumulate(panel.out, panel.softmax.correction, scores, count);
     }
 
     private void loadQueries(Call call, QueryTile tile, int rows) {

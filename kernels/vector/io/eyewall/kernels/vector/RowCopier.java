@@ -13,10 +13,7 @@ import io.eyewall.internal.memory.FlashMla;
 import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.plan.QueryTile;
-import io.eyewall.internal.problem.Layout;
-import io.eyewall.internal.problem.Span;
 import java.lang.foreign.MemorySegment;
-import java.util.function.IntUnaryOperator;
 
 /** Copies rows of any float type to and from float arrays. The JIT vectorises these loops by itself. */
 final class RowCopier {
@@ -27,25 +24,31 @@ final class RowCopier {
     private final short[] halves = new short[Sizes.LATENT];
 
     void read(Rows from, int outer, int row, int head, float[] to, int at) {
-        MemorySegment memory = from.storage().segment();
-        long offset = from.at(outer, row, head);
-        int count = from.dim();
-        if (from.codes() != null || from.dtype() == DType.E4M3) {
+        read(from, from.at(outer, row, head), 0, to, at);
+    }
+
+    /** The row at a byte offset. Channels before {@code first} may be left out. */
+    void read(Rows from, long offset, int first, float[] to, int at) {
+        if (isQuantised(from)) {
             decode(from, offset, to, at);
             return;
         }
+        MemorySegment memory = from.storage().segment();
+        long start = offset + (long) first * from.dtype().bytes();
+        int count = from.dim() - first;
         if (from.dtype() == DType.F32) {
-            MemorySegment.copy(memory, JAVA_FLOAT_UNALIGNED, offset, to, at, count);
+            MemorySegment.copy(memory, JAVA_FLOAT_UNALIGNED, start, to, at + first, count);
             return;
         }
-        MemorySegment.copy(memory, JAVA_SHORT_UNALIGNED, offset, halves, 0, count);
-        if (from.dtype() == DType.F16) {
-            for (int i = 0; i < count; i++) {
-                to[at + i] = Float.float16ToFloat(halves[i]);
-            }
-        } else {
-            TileMath.BEST.widen(halves, to, at, count);
+        MemorySegment.copy(memory, JAVA_SHORT_UNALIGNED, start, halves, 0, count);
+        boolean half = from.dtype() == DType.F16;
+        for (int i = 0; i < count; i++) {
+            to[at + first + i] = half ? Float.float16ToFloat(halves[i]) : Elements.fromBfloat16(halves[i]);
         }
+    }
+
+    static boolean isQuantised(Rows rows) {
+        return rows.codes() != null || rows.dtype() == DType.E4M3;
     }
 
     private void decode(Rows from, long offset, float[] to, int at) {
@@ -98,29 +101,6 @@ final class RowCopier {
             values[code] = format.decode(code);
         }
         return values;
-    }
-
-    /** {@code count} keys or values of a work item, from key {@code first}, into rows {@code step} apart. */
-    void readBlock(
-            Rows from,
-            Layout layout,
-            QueryTile tile,
-            IntUnaryOperator positions,
-            int first,
-            int count,
-            float[] to,
-            int step) {
-        Span span = tile.span();
-        for (int i = 0; i < count; i++) {
-            int key = positions.applyAsInt(first + i);
-            read(
-                    from,
-                    layout.outerOf(span.keyOuter(), key),
-                    layout.rowOf(span.keyRow(), key),
-                    tile.kvHead(),
-                    to,
-                    i * step);
-        }
     }
 
     /** A tile row's query, scaled. A row past the tile's heads repeats the last one, and is never written. */

@@ -57,9 +57,25 @@ final class ScalarMath implements TileMath {
     }
 
     @Override
-    public void scaleColumnsAndAdd(float[] panel, int rows, float[] factors, float[] terms) {
+    public void accumulate(
+            float[] a,
+            Strides strides,
+            float[] b,
+            float[] panel,
+            float[] factors,
+            float[] scratch,
+            int rows,
+            int depth) {
+        multiply(a, strides, b, scratch, rows, PANEL, depth);
         for (int i = 0; i < rows * PANEL; i++) {
-            panel[i] = panel[i] * factors[i % PANEL] + terms[i];
+            panel[i] = panel[i] * factors[i % PANEL] + scratch[i];
+        }
+    }
+
+    @Override
+    public void subtract(float[] panel, int rows, float[] values, int at, boolean byRow) {
+        for (int i = 0; i < rows * PANEL; i++) {
+            panel[i] -= values[at + (byRow ? i / PANEL : i % PANEL)];
         }
     }
 

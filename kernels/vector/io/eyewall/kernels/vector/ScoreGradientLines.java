@@ -65,30 +65,27 @@ final class ScoreGradientLines {
                 || patch.firstOther + patch.lines - 1 > item.highest() + patch.first - item.first();
         boolean stepped =
                 atEdge || patch.needsMask || alibi != null || scoring.steps().score() != null;
-        int start = statistics.start(item, head);
-        for (int j = 0; j < patch.lines; j++) {
-            if (stepped) {
-                step(patch, j, queries, alibi, scores);
-            }
-            subtract(scores, j * PANEL, statistics.lse, start, patch, j);
+        for (int j = 0; stepped && j < patch.lines; j++) {
+            step(patch, j, queries, alibi, scores);
         }
+        int firstQuery = statistics.start(item, head) + side.own(patch.first, patch.firstOther);
+        math.subtract(scores, patch.lines, statistics.lse, firstQuery, side == Side.KEYS);
         math.exponentiate(scores, count);
-        for (int j = 0; j < patch.lines; j++) {
-            boolean drops = scoring.dropout().isOn();
-            if (drops) {
-                place(patch, j, head);
-                steps.drop(scoring.dropout(), queries, changes, j * PANEL);
-            }
-            subtract(changes, j * PANEL, statistics.delta, start, patch, j);
-            for (int i = j * PANEL; i < (j + 1) * PANEL; i++) {
-                changes[i] *= scores[i];
-            }
-            for (int i = j * PANEL; sloped && i < (j + 1) * PANEL; i++) {
-                changes[i] = scores[i] == 0 ? 0 : changes[i] * slopes[i]; // a hidden score may have any slope
-            }
-            if (drops) {
-                steps.drop(scoring.dropout(), queries, scores, j * PANEL);
-            }
+        drop(patch, queries, changes);
+        math.subtract(changes, patch.lines, statistics.delta, firstQuery, side == Side.KEYS);
+        for (int i = 0; i < count; i++) {
+            changes[i] *= scores[i];
+        }
+        for (int i = 0; sloped && i < count; i++) {
+            changes[i] = scores[i] == 0 ? 0 : changes[i] * slopes[i]; // a hidden score may have any slope
+        }
+        drop(patch, queries, scores);
+    }
+
+    private void drop(Patch patch, QueryTile queries, float[] values) {
+        for (int j = 0; scoring.dropout().isOn() && j < patch.lines; j++) {
+            place(patch, j, queries.firstHead());
+            steps.drop(scoring.dropout(), queries, values, j * PANEL);
         }
     }
 
@@ -122,17 +119,5 @@ final class ScoreGradientLines {
         Arrays.fill(cells.head, head);
         Arrays.setAll(side.own(cells.token, cells.key), i -> patch.first + i);
         Arrays.fill(side.other(cells.token, cells.key), patch.firstOther + j);
-    }
-
-    /** Takes each score's query's statistic from a line. */
-    private void subtract(float[] values, int at, float[] byQuery, int start, Patch patch, int j) {
-        if (side == Side.QUERIES) {
-            System.arraycopy(byQuery, start + patch.first, line, 0, PANEL);
-        } else {
-            Arrays.fill(line, byQuery[start + patch.firstOther + j]);
-        }
-        for (int i = 0; i < PANEL; i++) {
-            values[at + i] -= line[i];
-        }
     }
 }

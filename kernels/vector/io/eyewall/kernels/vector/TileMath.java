@@ -1,6 +1,7 @@
 package io.eyewall.kernels.vector;
 
-import io.eyewall.internal.memory.Elements;
+import io.eyewall.DType;
+import java.lang.foreign.MemorySegment;
 
 /** The arithmetic of the CPU kernels, on row-major float arrays. */
 public interface TileMath {
@@ -27,8 +28,21 @@ public interface TileMath {
     /** A left operand that may be transposed: element {@code (row, i)} is at {@code row * rowStep + i * depthStep}. */
     record Strides(int rowStep, int depthStep) {}
 
+    /**
+     * Reads rows of F32, F16 or BF16 from byte {@code offsets} into rows {@code step} apart. It returns how many leading channels
+     * it read, and leaves the others to the caller.
+     */
+    default int gather(MemorySegment from, DType dtype, long[] offsets, int rows, int channels, float[] to, int step) {
+        return 0;
+    }
+
     /** {@code c = a b}. Both {@code b} and {@code c} have {@code columns} floats a row. */
     void multiply(float[] a, Strides strides, float[] b, float[] c, int rows, int columns, int depth);
+
+    /** The fastest {@code rowStep} for a left operand. A power of two would put a column in few cache sets. */
+    default int leftStep(int depth) {
+        return depth + 16;
+    }
 
     /** Whether it runs on vectors narrower than AVX-512's. {@link #multiply} is then faster with a {@code depthStep} of 1. */
     default boolean isNarrow() {
@@ -44,13 +58,14 @@ public interface TileMath {
     /** The same along one row, which the caller has padded with −∞ to a multiple of {@link #PANEL}. */
     void absorbRow(float[] scores, int at, int keys, SoftmaxState state, int row);
 
+    /** Takes {@code values[at + row]} from each row of a panel, or else {@code values[at + column]} from each column. */
+    void subtract(float[] panel, int rows, float[] values, int at, boolean byRow);
+
     /** {@code x = exp(x)} over a multiple of {@link #PANEL} values, none much above 0. */
     void exponentiate(float[] values, int count);
 
-    void scaleColumnsAndAdd(float[] panel, int rows, float[] factors, float[] terms);
-
     /** {@code panel = panel × factors + a b}, with a factor for each column. {@code scratch} is as large as the panel. */
-    default void accumulate(
+    void accumulate(
             float[] a,
             Strides strides,
             float[] b,
@@ -58,22 +73,7 @@ public interface TileMath {
             float[] factors,
             float[] scratch,
             int rows,
-            int depth) {
-        multiply(a, strides, b, scratch, rows, PANEL, depth);
-        scaleColumnsAndAdd(panel, rows, factors, scratch);
-    }
-
-    /** The rows of {@link #accumulate} come in multiples of this. */
-    default int rowBlock() {
-        return ROW_BLOCK;
-    }
-
-    /** From BF16. */
-    default void widen(short[] halves, float[] to, int at, int count) {
-        for (int i = 0; i < count; i++) {
-            to[at + i] = Elements.fromBfloat16(halves[i]);
-        }
-    }
+            int depth);
 
     /** {@code x = cap tanh(x / cap)} over a multiple of {@link #PANEL} values. */
     void softcap(float[] scores, int count, float cap);

@@ -29,7 +29,8 @@ final class CpuProbes {
 
     /** Of matrices that stay in each core's cache. */
     static Probe products(Workers workers) {
-        float[] factors = new float[ROWS * DEPTH];
+        int step = TileMath.BEST.leftStep(DEPTH);
+        float[] factors = new float[ROWS * step];
         IntStream.range(0, factors.length).forEach(i -> factors[i] = (float) Math.sin(i));
         float[][] results = new float[workers.count()][ROWS * TileMath.PANEL];
         return new Probe(
@@ -38,7 +39,7 @@ final class CpuProbes {
                     for (int i = 0; i < PRODUCTS; i++) {
                         TileMath.BEST.multiply(
                                 factors,
-                                new TileMath.Strides(DEPTH, 1),
+                                new TileMath.Strides(step, 1),
                                 factors,
                                 results[worker],
                                 ROWS,

@@ -62,8 +62,14 @@ final class BackwardChecks {
                                                 .backward()),
                                 Check.of(
                                         "backward: many blocks",
-                                        bothModes(() ->
-                                                new CaseMaker().heads(1, 1, 64).uniform(1, 900, 150))),
+                                        Stream.concat(
+                                                bothModes(() -> new CaseMaker()
+                                                        .heads(1, 1, 64)
+                                                        .uniform(1, 900, 150)),
+                                                bothModes(() -> new CaseMaker()
+                                                        .heads(2, 1, 64)
+                                                        .uniform(1, 150, 1100)
+                                                        .causal()))),
                                 Check.of(
                                         "backward: ragged, with sequences that have no queries or no keys",
                                         bothModes(() -> new CaseMaker()

@@ -12,20 +12,27 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The cpu engine at every vector width, and without vectors. */
 class VectorWidthTest {
     private static final String[] CHECKS = {
-        "check", "--device", "cpu", "--only", "F32, head size 64|keys of 7,|softcap|no key"
+        "check", "--device", "cpu", "--only", "F32, head size 64|keys of 7,|softcap|no key|many blocks"
     };
 
     @ParameterizedTest
     @ValueSource(ints = {16, 32, 64})
     void conformsAtEachWidth(int bytes) {
         ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API, "-XX:MaxVectorSize=" + bytes), Main.class, CHECKS);
-        assertThat(run.output()).contains("8 passed, 0 failed").doesNotContain("without the Vector API");
+        assertThat(run.output()).contains("9 passed, 0 failed").doesNotContain("without the Vector API");
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {16, 32, 64})
+    void widensEveryHalfAtEachWidth(int bytes) {
+        ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API, "-XX:MaxVectorSize=" + bytes), EveryHalf.class);
+        assertThat(run.output()).contains("F16: 65536, BF16: 65536");
     }
 
     @Test
     void conformsWithoutTheModuleAndWarnsOnce() {
         assertThat(ChildJvm.run(List.of(), Main.class, CHECKS).output())
-                .contains("8 passed, 0 failed")
+                .contains("9 passed, 0 failed")
                 .containsOnlyOnce("without the Vector API");
     }
 }
