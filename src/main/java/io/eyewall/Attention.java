@@ -5,6 +5,7 @@ import static io.eyewall.internal.Checks.require;
 import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.View;
+import io.eyewall.internal.problem.Combinations;
 import io.eyewall.internal.problem.Dropout;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Indices;
@@ -291,6 +292,11 @@ public final class Attention {
                 numbers, splitting, slopes, sinks, precision, training, variants.steps(), variants.indices());
     }
 
+    Problem problem(Inputs inputs, Batch batch, boolean vectorised) {
+        Layout layout = batch.layout(inputs.q(), inputs.k());
+        return problem(inputs.heads(), layout, vectorised, batch.isDense(), batch.queryRank() == 3);
+    }
+
     /** Checks the options against a call's shapes. */
     Problem problem(Heads heads, Layout layout, boolean vectorised, boolean uniform, boolean raggedQueries) {
         variants.requireBroadcast(heads, layout, uniform);
@@ -301,38 +307,13 @@ public final class Attention {
         require(
                 !heads.isLatent() || numbers.scale != null,
                 "MLA needs its scale, which is not 1/sqrt(576): DeepSeek-V3's is 1/sqrt(192) times a factor of its own");
-        require(
-                !precision.coding().isFp8Attention() || (indices == null && !heads.isLatent()),
-                "fp8 takes neither MLA nor indices: store the keys in a cache format (kv-format) instead");
-        require(
-                !training.dropout.isOn()
-                        || (!layout.isPaged()
-                                && indices == null
-                                && !heads.isLatent()
-                                && precision.coding() == Coding.NONE),
-                "dropout is for training, so it takes no paged or quantised keys, fp8, MLA or indices");
-        if (splitting.cascade()) {
-            require(
-                    !precision.coding().isFp8Attention(),
-                    "cascade cannot be combined with fp8, whose scales belong to one sequence");
-            require(
-                    !splitting.batchInvariant(),
-                    "cascade cannot be batch-invariant: what it shares depends on the batch");
-            require(
-                    layout.isPaged() && layout.spans().stream().allMatch(span -> span.queryOuter() == 0),
-                    "cascade needs paged keys and ragged queries");
-            require(
-                    numbers.left == Visibility.OPEN
-                            && slopes == null
-                            && variants.steps().isEmpty()
-                            && indices == null,
-                    "cascade cannot be combined with a left window, ALiBi, a bias, a mask, a score function or indices");
-        }
         float scale = numbers.scale == null ? (float) (1 / Math.sqrt(heads.dim())) : numbers.scale;
         Visibility visibility = new Visibility(numbers.left, numbers.causal ? 0 : numbers.right, numbers.offset);
         Scoring scoring = new Scoring(
                 scale, numbers.softcap, slopes != null, sinks != null, visibility, variants.steps(), training.dropout);
-        return new Problem(heads, layout, scoring, splitting, vectorised, indices);
+        Problem problem = new Problem(heads, layout, scoring, splitting, vectorised, indices);
+        Combinations.requireForward(problem, precision.coding());
+        return problem;
     }
 
     /** Batch invariance implies it. */

@@ -1,15 +1,14 @@
 package io.eyewall;
 
 import static io.eyewall.internal.Checks.require;
-import static io.eyewall.internal.Checks.requireState;
 
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.GradientRunner;
-import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.GradientPlanner;
 import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.problem.Combinations;
 import io.eyewall.internal.problem.GradientOperands;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Problem;
@@ -22,31 +21,18 @@ import org.jspecify.annotations.Nullable;
 
 /** An attention's backward pass, planned for tensors of certain shapes. {@link #toString} says which kernels it uses, and why. */
 public final class BackwardPlan implements AutoCloseable {
-    private static final int WIDEST = 256;
-
     private final Device device;
     private final Inputs planned;
     private final Lookups lookups;
     private final GradientSchedule schedule;
     private final GradientRunner runner;
-    private final Runnable closer;
-    private boolean closed;
+    private final Lifetime lifetime;
 
     BackwardPlan(Device device, Attention attention, Batch batch, Inputs inputs, boolean vectorised) {
         this.device = device;
         this.planned = inputs;
-        Problem problem = attention.problem(
-                inputs.heads(),
-                batch.layout(inputs.q(), inputs.k()),
-                vectorised,
-                batch.isDense(),
-                batch.queryRank() == 3);
-        refuse(problem.layout().isPaged(), "paged keys (block_table)");
-        refuse(attention.precision().coding().isFp8Attention(), "fp8");
-        refuse(attention.precision().coding() != Coding.NONE, "a quantised cache format (kv-format)");
-        refuse(problem.isSparse(), "indices");
-        refuse(problem.heads().isLatent(), "MLA's latents");
-        refuse(problem.heads().widest() > WIDEST, "a head size over " + WIDEST);
+        Problem problem = attention.problem(inputs, batch, vectorised);
+        Combinations.requireBackward(problem, attention.precision().coding());
         var _ = Derivative.of(problem.scoring().steps()); // refuses one that is too long
         this.lookups = new Lookups(device, attention, problem, 0);
         Engine engine = device.engine();
@@ -55,7 +41,7 @@ public final class BackwardPlan implements AutoCloseable {
                 padding(problem.layout().spans(), inputs.k()),
                 engine.gradientTiling(problem, attention.isDeterministic()));
         this.runner = engine.newGradientRunner(schedule);
-        this.closer = device.onClose(runner::close);
+        this.lifetime = new Lifetime(device, "the plan", runner::close);
     }
 
     /** The gradients, as new tensors, from the result of the same attention on these inputs and the gradient of its {@code out}. */
@@ -83,7 +69,7 @@ public final class BackwardPlan implements AutoCloseable {
     /** The same into the caller's tensors, which are overwritten whole. It allocates nothing. */
     public void run(Tensor q, Tensor k, Tensor v, Result forward, Tensor dout, Gradients into) {
         device.run(() -> {
-            requireState(!closed, "the plan is closed");
+            lifetime.requireOpen();
             lookups.use();
             List<List<Long>> shapes = planned.shapes();
             forward.lse().requireForm("lse", DType.F32, Result.lseShape(planned.outShape()));
@@ -120,10 +106,7 @@ public final class BackwardPlan implements AutoCloseable {
 
     @Override
     public void close() {
-        device.release(() -> {
-            closed = true;
-            closer.run();
-        });
+        lifetime.close();
     }
 
     @Override
@@ -152,10 +135,6 @@ public final class BackwardPlan implements AutoCloseable {
         require(dsinks.view().isContiguous(), "dsinks must be contiguous");
         dsinks.markWritten(device, "dsinks");
         return dsinks.view();
-    }
-
-    private static void refuse(boolean present, String what) {
-        require(!present, "there is no backward pass (dout) with %s", what);
     }
 
     /** The rows of k between one sequence's last key and the next one's first. */

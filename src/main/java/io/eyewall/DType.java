@@ -1,7 +1,5 @@
 package io.eyewall;
 
-import io.eyewall.kernels.ptx.emit.F32;
-
 /** The type of a tensor's elements. Attention runs on F32, F16 and BF16; I32 and BOOL serve as look-up tables. */
 public enum DType {
     F32(4),

@@ -33,7 +33,7 @@ public final class Device implements AutoCloseable {
     private final Engine engine;
     private final Object lock = new Object();
     private final Set<Storage> storages = new HashSet<>();
-    private final Set<Runnable> closers = new LinkedHashSet<>();
+    private final Set<Lifetime> lifetimes = new LinkedHashSet<>();
     private @Nullable Set<Storage> recorded;
     private @Nullable Plan recentPlan;
     private boolean closed;
@@ -172,7 +172,7 @@ public final class Device implements AutoCloseable {
             requireNotRecording();
             closed = true;
             try (engine) {
-                List.copyOf(closers).reversed().forEach(Runnable::run);
+                List.copyOf(lifetimes).reversed().forEach(Lifetime::end);
                 storages.forEach(Storage::close);
             }
         }
@@ -220,14 +220,9 @@ public final class Device implements AutoCloseable {
         }
     }
 
-    /** Has {@code closer} run at the latest when the device closes. The result runs it sooner, and only once. */
-    Runnable onClose(Runnable closer) {
-        closers.add(closer);
-        return () -> release(() -> {
-            if (closers.remove(closer)) {
-                closer.run();
-            }
-        });
+    /** Those that have not ended, oldest first. */
+    Set<Lifetime> lifetimes() {
+        return lifetimes;
     }
 
     Tensor allocate(DType dtype, long... shape) {

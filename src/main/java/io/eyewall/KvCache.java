@@ -50,7 +50,7 @@ public final class KvCache implements AutoCloseable {
     private final @Nullable Tensor rotated;
 
     private final PagePool pool;
-    private final Runnable closer;
+    private final Lifetime lifetime;
 
     // Kept from step to step, so that their device memory stays where a replay recorded it.
     private final List<Runner> runners = new ArrayList<>();
@@ -88,7 +88,7 @@ public final class KvCache implements AutoCloseable {
         this.appender = engine.newMover();
         this.rotator = engine.newMover();
         this.copier = engine.newMover();
-        this.closer = device.onClose(() -> {
+        this.lifetime = new Lifetime(device, "the cache", () -> {
             runners.forEach(Runner::close);
             List.of(appender, rotator, copier).forEach(Mover::close);
         });
@@ -148,7 +148,7 @@ public final class KvCache implements AutoCloseable {
     @Override
     public void close() {
         device.release(() -> {
-            closer.run();
+            lifetime.close();
             device.free(pages.keys().storage());
             Optional.ofNullable(rotated).ifPresent(Tensor::close);
         });

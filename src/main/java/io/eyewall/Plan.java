@@ -18,21 +18,15 @@ public final class Plan implements AutoCloseable {
     private final Inputs planned;
     private final Scheduled scheduled;
     private final @Nullable Quantised quantised;
-    private final Runnable closer;
+    private final Lifetime lifetime;
     private @Nullable Tensor quantisedFor;
-    private boolean closed;
 
     Plan(Device device, Attention attention, Batch batch, Inputs inputs) {
         this.device = device;
         this.attention = attention;
         this.batch = batch;
         this.planned = inputs;
-        Problem problem = attention.problem(
-                inputs.heads(),
-                batch.layout(inputs.q(), inputs.k()),
-                inputs.vectorised(),
-                batch.isDense(),
-                batch.queryRank() == 3);
+        Problem problem = attention.problem(inputs, batch, inputs.vectorised());
         problem.requirePages(
                 inputs.k().outer(),
                 "block_table[%d][%d] is %d, but k has " + inputs.k().outer() + " pages");
@@ -40,7 +34,7 @@ public final class Plan implements AutoCloseable {
         Quantised copies = precision.coding() == Coding.NONE ? null : new Quantised(device, precision, problem, inputs);
         Runner runner = device.engine().newRunner();
         this.quantised = copies;
-        this.closer = device.onClose(() -> {
+        this.lifetime = new Lifetime(device, "the plan", () -> {
             try (copies) {
                 runner.close();
             }
@@ -49,7 +43,7 @@ public final class Plan implements AutoCloseable {
             this.scheduled = new Scheduled(
                     device, attention, copies == null ? problem : copies.problem, inputs.outShape(), 0, runner);
         } catch (RuntimeException e) {
-            closer.run();
+            lifetime.close();
             throw e;
         }
     }
@@ -89,7 +83,7 @@ public final class Plan implements AutoCloseable {
     /** The second half: attention over what was quantised last. A cache format reads that call's q again. */
     public void runQuantised(Tensor out, @Nullable Tensor lse) {
         device.run(() -> {
-            requireState(!closed, "the plan is closed");
+            lifetime.requireOpen();
             requireState(quantisedFor != null, "nothing is quantised yet: call quantise first");
             Quantised copies = requireNonNull(quantised);
             Rows q = copies.queries(() -> requireNonNull(quantisedFor).rows(device, "q"));
@@ -104,10 +98,7 @@ public final class Plan implements AutoCloseable {
 
     @Override
     public void close() {
-        device.release(() -> {
-            closed = true;
-            closer.run();
-        });
+        lifetime.close();
     }
 
     @Override
@@ -123,7 +114,7 @@ public final class Plan implements AutoCloseable {
     }
 
     private Engine.Pages checked(Tensor q, Tensor k, Tensor v) {
-        requireState(!closed, "the plan is closed");
+        lifetime.requireOpen();
         DType dtype = planned.q().dtype();
         q.requireForm("q", dtype, planned.shapes().get(0));
         k.requireForm("k", planned.keyType(), planned.shapes().get(1));

@@ -1,7 +1,6 @@
 package io.eyewall;
 
 import static io.eyewall.internal.Checks.require;
-import static io.eyewall.internal.Checks.requireState;
 
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.memory.Storage;
@@ -23,10 +22,9 @@ import org.jspecify.annotations.Nullable;
 public final class Replay implements AutoCloseable {
     private final Device device;
     private final Consumer<List<StepPlan>> body;
-    private final Runnable closer;
+    private final Lifetime lifetime;
     private @Nullable Recorded recorded;
     private int recordings;
-    private boolean closed;
 
     /** {@code appended} holds, for each plan's step, the layers that the launches fill. */
     private record Recorded(Engine.Recording launches, List<Object> key, Set<Storage> used, List<BitSet> appended) {}
@@ -34,14 +32,14 @@ public final class Replay implements AutoCloseable {
     public Replay(Device device, Consumer<List<StepPlan>> body) {
         this.device = device;
         this.body = body;
-        this.closer = device.call(() -> device.onClose(this::forget));
+        this.lifetime = device.call(() -> new Lifetime(device, "the replay", this::forget));
     }
 
     /** Runs the body's launches for these plans of the current step: one for each kind of layer. */
     public void run(StepPlan... plans) {
         List<StepPlan> given = List.of(plans);
         device.run(() -> {
-            requireState(!closed, "the replay is closed");
+            lifetime.requireOpen();
             require(
                     given.stream().allMatch(plan -> plan.step().cache().device().equals(device)),
                     "a plan is not on %s",
@@ -69,10 +67,7 @@ public final class Replay implements AutoCloseable {
 
     @Override
     public void close() {
-        device.release(() -> {
-            closed = true;
-            closer.run();
-        });
+        lifetime.close();
     }
 
     private void record(List<StepPlan> plans, List<Object> key) {

@@ -6,8 +6,6 @@ import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import io.eyewall.DType;
-import io.eyewall.kernels.ptx.emit.F32;
-import io.eyewall.kernels.ptx.emit.I32;
 import java.lang.foreign.MemorySegment;
 
 /** Reads and writes single elements of host memory, at byte offsets. */

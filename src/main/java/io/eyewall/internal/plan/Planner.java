@@ -37,7 +37,6 @@ public final class Planner {
             List<Band> ofPhase =
                     bands.stream().filter(band -> band.phase() == phase).toList();
             if (!ofPhase.isEmpty()) {
-
                 SplitPolicy policy = SplitPolicy.choose(problem.splitting(), phase, ofPhase, tiling);
                 policies.put(phase, policy);
                 reasons.add(policy.why());

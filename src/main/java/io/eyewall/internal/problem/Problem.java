@@ -33,7 +33,6 @@ public record Problem(
      * @param complaint a format for the sequence, the index in its pages and the entry
      */
     public void requirePages(int pageCount, String complaint) {
-
         for (int b = 0; layout.isPaged() && b < layout.spans().size(); b++) {
             Span span = layout.spans().get(b);
             int begin = firstVisible(span);

@@ -4,7 +4,6 @@ import io.eyewall.DType;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Rows;
-import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.tornado.Floats;
 import io.eyewall.kernels.tornado.Stored;
 
