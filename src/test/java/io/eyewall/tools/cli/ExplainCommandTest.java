@@ -23,7 +23,11 @@ class ExplainCommandTest {
                 .contains("vector decode kernel (8 rows x 64 keys", "\n  up to 4 splits: as asked");
         assertThat(Invocation.of("explain", "--device", "cpu", "--case", "backward:s=64,h=1")
                         .out())
-                .contains("backward kernel for the keys", "deterministic");
+                .contains("backward kernel for the keys", "in an order that varies")
+                .doesNotContain("for the queries");
+        assertThat(Invocation.of("explain", "--device", "cpu", "backward:s=64,h=1,deterministic=true")
+                        .out())
+                .contains("backward kernel for the queries", "backward kernel for the keys", "deterministic");
     }
 
     @Test
