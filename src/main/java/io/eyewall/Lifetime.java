@@ -7,7 +7,6 @@ final class Lifetime {
     private final Device device;
     private final String name;
     private final Runnable free;
-    private boolean ended;
 
     /** The caller holds the device's lock. */
     Lifetime(Device device, String name, Runnable free) {
@@ -18,7 +17,7 @@ final class Lifetime {
     }
 
     void requireOpen() {
-        requireState(!ended, "%s is closed", name);
+        requireState(device.lifetimes().contains(this), "%s is closed", name);
     }
 
     void close() {
@@ -27,9 +26,7 @@ final class Lifetime {
 
     /** The caller holds the device's lock. */
     void end() {
-        if (!ended) {
-            ended = true;
-            device.lifetimes().remove(this);
+        if (device.lifetimes().remove(this)) {
             free.run();
         }
     }

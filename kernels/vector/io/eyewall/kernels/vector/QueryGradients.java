@@ -19,7 +19,10 @@ public final class QueryGradients implements AutoCloseable {
 
     private final int channels;
 
-    /** Where each sequence starts among a head's queries, and last how many those are. */
+    /**
+     * Where each sequence starts among a head's queries, and last how many those are. {@link RowStatistics} pads each to whole
+     * chunks, which for short sequences would multiply this memory.
+     */
     private final long[] starts;
 
     private final HostStorage sums;

@@ -45,8 +45,8 @@ final class VectorSoftmax {
         Arrays.fill(lanes, state.raise(row, max));
         weigh(scores, at, LANES, keys / LANES, lanes);
         float sum = 0;
-        for (float lane :
-                lanes) { // reduceLanes may add in any order, so its bits could change once the JIT compiles it
+        // reduceLanes may add in any order, so its bits could change once the JIT compiles it.
+        for (float lane : lanes) {
             sum += lane;
         }
         state.sum[row] += sum;

@@ -42,10 +42,12 @@ final class CpuGradients implements GradientRunner {
 
     @Override
     public void run(GradientOperands operands) {
-        forEachChunk(chunk -> statistics.fill(operands, chunk));
-        if (dq != null) {
-            forEachChunk(dq::clear);
-        }
+        forEachChunk(chunk -> {
+            statistics.fill(operands, chunk);
+            if (dq != null) {
+                dq.clear(chunk);
+            }
+        });
         kernels.forEach((side, byWorker) -> workers.forEach(
                 schedule.items(side).size(),
                 (worker, index) ->
