@@ -11,6 +11,7 @@ import static io.eyewall.internal.plan.WorkTable.KEY_LIST;
 import static io.eyewall.internal.plan.WorkTable.KEY_OUTER;
 import static io.eyewall.internal.plan.WorkTable.KEY_ROW;
 import static io.eyewall.internal.plan.WorkTable.KV_HEAD;
+import static io.eyewall.internal.plan.WorkTable.POSITION;
 import static io.eyewall.internal.plan.WorkTable.QUERY_OUTER;
 import static io.eyewall.internal.plan.WorkTable.QUERY_ROW;
 import static io.eyewall.internal.plan.WorkTable.TOKENS;
@@ -30,6 +31,7 @@ import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
 
 /**
  * A work item on the device, and where its queries and keys are. A field is loaded wherever it is asked for, which keeps
@@ -111,13 +113,29 @@ public record Item(Ptx ptx, Variant variant, IntFunction<I32> fields) {
     public Function<I32, Block> blocks() {
         if (variant.mask() == null || variant.sparse()) {
             I32 begin = get(KEY_BEGIN);
-            return n -> new Block(begin.plus(n.times(variant.tile().keys())), ptx.constant(variant.sparse()));
+            UnaryOperator<I32> order = variant.alibi() && !variant.sparse() ? nearestFirst() : UnaryOperator.identity();
+            return n ->
+                    new Block(begin.plus(order.apply(n).times(variant.tile().keys())), ptx.constant(variant.sparse()));
         }
         I32 list = get(BLOCK_LIST);
         return n -> {
             I32 entry = word(ptx, list.plus(n)).loadInt(0);
             return new Block(entry.shiftRight(1), entry.and(1).is(1));
         };
+    }
+
+    /**
+     * ALiBi's scores fall with distance. Taken in order, each block up to the queries' own would raise the rows' maxima and
+     * cost a rescale. So this walks back from that block, and then takes those after it.
+     */
+    private UnaryOperator<I32> nearestFirst() {
+        I32 nearest = get(POSITION)
+                .plus(get(TOKENS).plus(-1))
+                .minus(get(KEY_BEGIN))
+                .max(0)
+                .over(variant.tile().keys())
+                .min(get(BLOCKS).plus(-1));
+        return n -> nearest.lessThan(n).select(n, nearest.minus(n));
     }
 
     /** Gives the place of a key. The page table is read only where {@code wanted} holds. */
