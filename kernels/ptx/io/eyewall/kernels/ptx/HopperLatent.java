@@ -118,7 +118,6 @@ public final class HopperLatent {
             ring.advance();
         });
 
-        behind.release(ptx.constant(true));
         List<OnlineSoftmax.Total> totals = softmax.totals();
         write(
                 lastQueries.address(),
@@ -126,6 +125,7 @@ public final class HopperLatent {
         write(
                 lastQueries.address().plus(SLOTS_BYTES),
                 totals.stream().map(OnlineSoftmax.Total::lse).toList());
+        behind.release(ptx.constant(true));
         ptx.syncBlock();
         ptx.when(leader, ring::retire);
     }

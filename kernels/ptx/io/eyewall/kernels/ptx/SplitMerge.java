@@ -20,6 +20,7 @@ import io.eyewall.kernels.ptx.emit.Target;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -81,21 +82,27 @@ public final class SplitMerge {
         Sum running = new Sum(
                 ptx.constant(Float.NEGATIVE_INFINITY),
                 Stream.generate(() -> ptx.constant(0f)).limit(VECTOR + 1).toList());
-        if (target.hasDependentLaunch()) {
-            ptx.branch(
-                    count.greaterThan(0), () -> ptx.op("griddepcontrol.wait")); // the branch keeps the loads above it
-        }
-        ptx.loop(0, count, GROUPS * AT_ONCE, first -> {
-            List<Sum> parts = new ArrayList<>(List.of(running));
-            for (int i = 0; i < AT_ONCE; i++) {
-                I32 part = first.plus(ptx.lane().over(LANES)).plus(i * GROUPS);
-                I32 slot = part.lessThan(own.get(2)).select(slot(own, part), slot(shared, part.minus(own.get(2))));
-                parts.add(load(part.lessThan(count), AttentionArguments.partial(ptx, valueDim, slot, head), channel));
+        IntConsumer addParts = atOnce -> ptx.loop(0, count, GROUPS * atOnce, first -> {
+            List<I32> parts = IntStream.range(0, atOnce)
+                    .mapToObj(i -> first.plus(ptx.lane().over(LANES)).plus(i * GROUPS))
+                    .toList();
+            List<I64> partials = parts.stream()
+                    .map(part ->
+                            part.lessThan(own.get(2)).select(slot(own, part), slot(shared, part.minus(own.get(2)))))
+                    .map(slot -> AttentionArguments.partial(ptx, valueDim, slot, head))
+                    .toList();
+            if (target.hasDependentLaunch()) { // the branch keeps the work so far above the wait
+                ptx.branch(first.is(0), () -> ptx.op("griddepcontrol.wait"));
             }
-            Sum joined = join(parts);
+            List<Sum> sums = new ArrayList<>(List.of(running));
+            IntStream.range(0, atOnce)
+                    .forEach(i -> sums.add(load(parts.get(i).lessThan(count), partials.get(i), channel)));
+            Sum joined = join(sums);
             running.max.set(joined.max);
             IntStream.rangeClosed(0, VECTOR).forEach(i -> running.values.get(i).set(joined.values.get(i)));
         });
+        // A large batch has many rows of few parts, whose time would go to parts that are not there.
+        ptx.branch(count.greaterThan(GROUPS), () -> addParts.accept(AT_ONCE), () -> addParts.accept(1));
         Sum sum = running;
         for (int bit = LANES; bit < Ptx.WARP; bit *= 2) {
             int lanes = bit;
