@@ -9,6 +9,7 @@ import java.util.function.IntUnaryOperator;
 /** Finds a block of tokens once, and then reads it from any tensor that has them. One instance serves one thread. */
 final class BlockReader {
     private final RowCopier copier = new RowCopier();
+    private final CodeReader codes;
     private final int[] outers;
     private final int[] rows;
     private final long[] offsets;
@@ -16,6 +17,7 @@ final class BlockReader {
     private int count;
 
     BlockReader(int capacity) {
+        codes = new CodeReader(capacity);
         outers = new int[capacity];
         rows = new int[capacity];
         offsets = new long[capacity];
@@ -48,9 +50,11 @@ final class BlockReader {
         for (int i = 0; i < count; i++) {
             offsets[i] = from.at(outers[i], rows[i], head);
         }
-        int done = RowCopier.isQuantised(from)
-                ? 0
-                : TileMath.BEST.gather(from.storage().segment(), from.dtype(), offsets, count, from.dim(), to, step);
+        if (CodeReader.isQuantised(from)) {
+            codes.read(from, offsets, count, to, step);
+            return;
+        }
+        int done = TileMath.BEST.gather(from.storage().segment(), from.dtype(), offsets, count, from.dim(), to, step);
         for (int i = 0; done < from.dim() && i < count; i++) {
             copier.read(from, offsets[i], done, to, i * step);
         }

@@ -1,38 +1,33 @@
 package io.eyewall.kernels.vector;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT_UNALIGNED;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
-import io.eyewall.internal.memory.Codes;
-import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Elements;
-import io.eyewall.internal.memory.FlashMla;
-import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.plan.QueryTile;
 import java.lang.foreign.MemorySegment;
 
 /** Copies rows of any float type to and from float arrays. The JIT vectorises these loops by itself. */
 final class RowCopier {
-    private static final float[] E4M3 = values(Minifloat.E4M3);
-    private static final float[] E2M1 = values(Minifloat.E2M1);
-
-    private final byte[] bytes = new byte[FlashMla.BYTES];
+    private final CodeReader codes = new CodeReader(1);
+    private final float[] decoded = new float[Sizes.LATENT];
     private final short[] halves = new short[Sizes.LATENT];
 
     void read(Rows from, int outer, int row, int head, float[] to, int at) {
-        read(from, from.at(outer, row, head), 0, to, at);
+        long offset = from.at(outer, row, head);
+        if (CodeReader.isQuantised(from)) {
+            codes.read(from, new long[] {offset}, 1, decoded, 0);
+            System.arraycopy(decoded, 0, to, at, from.dim());
+        } else {
+            read(from, offset, 0, to, at);
+        }
     }
 
-    /** The row at a byte offset. Channels before {@code first} may be left out. */
+    /** The channels from {@code first} of the row at a byte offset, which is not quantised. */
     void read(Rows from, long offset, int first, float[] to, int at) {
-        if (isQuantised(from)) {
-            decode(from, offset, to, at);
-            return;
-        }
         MemorySegment memory = from.storage().segment();
         long start = offset + (long) first * from.dtype().bytes();
         int count = from.dim() - first;
@@ -45,62 +40,6 @@ final class RowCopier {
         for (int i = 0; i < count; i++) {
             to[at + first + i] = half ? Float.float16ToFloat(halves[i]) : Elements.fromBfloat16(halves[i]);
         }
-    }
-
-    static boolean isQuantised(Rows rows) {
-        return rows.codes() != null || rows.dtype() == DType.E4M3;
-    }
-
-    private void decode(Rows from, long offset, float[] to, int at) {
-        MemorySegment memory = from.storage().segment();
-        MemorySegment.copy(memory, JAVA_BYTE, offset, bytes, 0, from.rowBytes());
-        Codes codes = from.codes();
-        if (from.coding() == Coding.FLASH_MLA) {
-            decodeRecord(memory, offset, to, at);
-            return;
-        }
-        if (codes == null || codes.coding() != Coding.FP4) {
-            float scale = codes == null ? 1 : memory.get(JAVA_FLOAT_UNALIGNED, offset + codes.scalesAt());
-            for (int c = 0; c < from.dim(); c++) {
-                to[at + c] = E4M3[bytes[c] & 0xFF] * scale;
-            }
-            return;
-        }
-        for (int first = 0; first < from.dim(); first += Coding.GROUP) {
-            float scale =
-                    E4M3[memory.get(JAVA_BYTE, offset + codes.scalesAt() + first / Coding.GROUP) & 0xFF] * codes.unit();
-            for (int c = first, end = Math.min(first + Coding.GROUP, from.dim()); c < end; c++) {
-                to[at + c] = E2M1[(bytes[c >> 1] >> (4 * (c & 1))) & 0xF] * scale;
-            }
-        }
-    }
-
-    private void decodeRecord(MemorySegment memory, long offset, float[] to, int at) {
-        for (int first = 0; first < Sizes.LATENT_VALUES; first += FlashMla.GROUP) {
-            float scale = memory.get(
-                    JAVA_FLOAT_UNALIGNED, offset + FlashMla.SCALES_AT + (long) first / FlashMla.GROUP * Float.BYTES);
-            for (int c = first; c < first + FlashMla.GROUP; c++) {
-                to[at + c] = E4M3[bytes[c] & 0xFF] * scale;
-            }
-        }
-        MemorySegment.copy(
-                memory,
-                JAVA_SHORT_UNALIGNED,
-                offset + FlashMla.ROTARY_AT,
-                halves,
-                0,
-                Sizes.LATENT - Sizes.LATENT_VALUES);
-        for (int c = Sizes.LATENT_VALUES; c < Sizes.LATENT; c++) {
-            to[at + c] = Elements.fromBfloat16(halves[c - Sizes.LATENT_VALUES]);
-        }
-    }
-
-    private static float[] values(Minifloat format) {
-        float[] values = new float[2 * format.signBit];
-        for (int code = 0; code < values.length; code++) {
-            values[code] = format.decode(code);
-        }
-        return values;
     }
 
     /** A tile row's query, scaled. A row past the tile's heads repeats the last one, and is never written. */

@@ -1,6 +1,7 @@
 package io.eyewall.kernels.vector;
 
 import io.eyewall.DType;
+import io.eyewall.internal.memory.Minifloat;
 import java.lang.foreign.MemorySegment;
 
 /** The arithmetic of the CPU kernels, on row-major float arrays. */
@@ -34,6 +35,20 @@ public interface TileMath {
      */
     default int gather(MemorySegment from, DType dtype, long[] offsets, int rows, int channels, float[] to, int step) {
         return 0;
+    }
+
+    /** Likewise for channels {@code first} to {@code end} of codes, each row's times its scale. It returns the channel that it reached. */
+    default int decode(
+            MemorySegment from,
+            Minifloat element,
+            long[] offsets,
+            float[] scales,
+            int rows,
+            int first,
+            int end,
+            float[] to,
+            int step) {
+        return first;
     }
 
     /** {@code c = a b}. Both {@code b} and {@code c} have {@code columns} floats a row. */

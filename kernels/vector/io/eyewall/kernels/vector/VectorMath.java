@@ -1,6 +1,7 @@
 package io.eyewall.kernels.vector;
 
 import io.eyewall.DType;
+import io.eyewall.internal.memory.Minifloat;
 import java.lang.foreign.MemorySegment;
 
 /** {@link TileMath} on the Vector API. */
@@ -8,6 +9,20 @@ final class VectorMath implements TileMath {
     @Override
     public int gather(MemorySegment from, DType dtype, long[] offsets, int rows, int channels, float[] to, int step) {
         return VectorRows.gather(from, dtype, offsets, rows, channels, to, step);
+    }
+
+    @Override
+    public int decode(
+            MemorySegment from,
+            Minifloat element,
+            long[] offsets,
+            float[] scales,
+            int rows,
+            int first,
+            int end,
+            float[] to,
+            int step) {
+        return VectorCodes.decode(from, element, offsets, scales, rows, first, end, to, step);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package io.eyewall.kernels.vector;
 
+import static io.eyewall.kernels.vector.Lanes.INTS;
 import static io.eyewall.kernels.vector.Lanes.LANES;
 import static io.eyewall.kernels.vector.Lanes.SPECIES;
 import static jdk.incubator.vector.VectorOperators.LSHL;
@@ -21,8 +22,6 @@ import jdk.incubator.vector.VectorSpecies;
 final class VectorRows {
     private static final VectorSpecies<Short> HALVES =
             VectorSpecies.of(short.class, VectorShape.forBitSize(LANES * Short.SIZE));
-
-    private static final VectorSpecies<Integer> INTS = SPECIES.withLanes(int.class);
 
     private VectorRows() {}
 

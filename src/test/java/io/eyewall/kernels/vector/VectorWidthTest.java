@@ -29,6 +29,13 @@ class VectorWidthTest {
         assertThat(run.output()).contains("F16: 65536, BF16: 65536");
     }
 
+    @ParameterizedTest
+    @ValueSource(ints = {16, 32, 64})
+    void decodesEverySmallCodeAtEachWidth(int bytes) {
+        ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API, "-XX:MaxVectorSize=" + bytes), EverySmallCode.class);
+        assertThat(run.output()).contains("E4M3: 8192, E2M1: 16384");
+    }
+
     @Test
     void conformsWithoutTheModuleAndWarnsOnce() {
         assertThat(ChildJvm.run(List.of(), Main.class, CHECKS).output())
