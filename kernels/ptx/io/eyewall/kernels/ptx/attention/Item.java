@@ -111,9 +111,18 @@ public record Item(Ptx ptx, Variant variant, IntFunction<I32> fields) {
 
     /** Gives the item's {@code n}th block. */
     public Function<I32, Block> blocks() {
+        return blocks(variant.alibi() && !variant.sparse());
+    }
+
+    /** The same blocks by position, even under ALiBi, which takes fewer registers. */
+    public Function<I32, Block> blocksInOrder() {
+        return blocks(false);
+    }
+
+    private Function<I32, Block> blocks(boolean reordered) {
         if (variant.mask() == null || variant.sparse()) {
             I32 begin = get(KEY_BEGIN);
-            UnaryOperator<I32> order = variant.alibi() && !variant.sparse() ? nearestFirst() : UnaryOperator.identity();
+            UnaryOperator<I32> order = reordered ? nearestFirst() : UnaryOperator.identity();
             return n ->
                     new Block(begin.plus(order.apply(n).times(variant.tile().keys())), ptx.constant(variant.sparse()));
         }
