@@ -11,11 +11,13 @@ module io.eyewall {
             io.eyewall.cli;
     exports io.eyewall.internal to
             io.eyewall.tornado;
-    exports io.eyewall.internal.cpu to
-            io.eyewall.tornado;
     exports io.eyewall.internal.cuda to
             io.eyewall.tornado;
     exports io.eyewall.internal.engine to
+            io.eyewall.tornado;
+    exports io.eyewall.internal.gpu to
+            io.eyewall.tornado;
+    exports io.eyewall.kernels.ptx.emit to
             io.eyewall.tornado;
     exports io.eyewall.internal.memory to
             io.eyewall.tornado;

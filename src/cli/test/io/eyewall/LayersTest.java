@@ -23,6 +23,7 @@ class LayersTest {
     /** The API's plain values, which every layer speaks in. */
     private static final DescribedPredicate<JavaClass> VALUES = belongToAnyOf(
                     DType.class,
+                    Kernels.class,
                     CacheFormat.class,
                     DeviceException.class,
                     OutOfDeviceMemoryException.class,
@@ -35,11 +36,7 @@ class LayersTest {
             resideInAnyPackage("..internal.plan", "..internal.cache"),
             resideInAnyPackage("io.eyewall.kernels.."),
             resideInAnyPackage(
-                    "..internal.engine",
-                    "..internal.cpu",
-                    "..internal.cuda",
-                    "..internal.opencl",
-                    "..internal.tornado"),
+                    "..internal.engine", "..internal.cpu", "..internal.cuda", "..internal.gpu", "..internal.tornado"),
             resideInAnyPackage("io.eyewall", "io.eyewall.spi", "io.eyewall.tornado", "..internal.workbench")
                     .and(not(VALUES)),
             resideInAnyPackage("io.eyewall.tools.."));

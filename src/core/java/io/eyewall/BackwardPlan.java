@@ -16,6 +16,7 @@ import io.eyewall.internal.problem.Span;
 import io.eyewall.internal.score.Derivative;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -115,6 +116,9 @@ public final class BackwardPlan implements AutoCloseable, Scope.Member {
                     "dq, dk and dv must be different tensors");
             Stream.of(into.dq(), into.dk(), into.dv()).forEach(tensor -> tensor.markWritten(device, "a gradient"));
             runner.run(operands);
+            List.of(operands.dq(), operands.dk(), operands.dv()).forEach(Rows::written);
+            Optional.ofNullable(operands.dsinks())
+                    .ifPresent(sinks -> Rows.of("dsinks", sinks.expanded(3)).written());
         });
     }
 

@@ -7,20 +7,21 @@ import io.eyewall.internal.cache.Reservation;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Runner;
-import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.memory.Storage;
+import io.eyewall.internal.memory.View;
 import io.eyewall.internal.problem.CacheShape;
-import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Moves.Move;
 import io.eyewall.internal.problem.Pages;
 import io.eyewall.internal.problem.Rotation;
 import io.eyewall.internal.problem.Route;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A cache's pages on its device, and the kernels that fill them. */
@@ -32,13 +33,13 @@ final class CacheMemory implements AutoCloseable {
     private final Lifetime ofPages;
     private final Pages[] layers;
 
-    /** Keys wait here between their rotary embedding and their quantising. */
-    private final @Nullable Tensor rotated;
+    /** A step's rows in the cache's own type: keys between their rotation and their quantising, and q and out that have another. */
+    private final Map<String, Storage> between = new HashMap<>();
 
     // Kept from step to step, so that their device memory stays where a replay recorded it.
     private final List<Runner> runners = new ArrayList<>();
     private final Mover appender;
-    private final Mover rotator;
+
     private final Mover copier;
     private List<Move> loaded = List.of();
 
@@ -50,24 +51,15 @@ final class CacheMemory implements AutoCloseable {
         this.shape = shape;
         this.rotation = rotation;
         Engine engine = device.engine();
-        Heads heads = shape.heads();
-        this.rotated = rotation.pairs() > 0 && heads.coding() != Coding.NONE
-                ? device.allocate(heads.dtype(), shape.maxTokens(), heads.kv(), heads.dim())
-                : null;
-        try {
-            this.pages = engine.allocatePages(shape);
-        } catch (RuntimeException e) {
-            Optional.ofNullable(rotated).ifPresent(Tensor::close);
-            throw e;
-        }
+        this.pages = engine.allocatePages(shape);
         this.ofPages = device.custody().adopt(pages.keys().storage());
-        lifetimes().forEach(part -> part.moveTo(null)); // they go with the cache, whichever scope keeps that
+        ofPages.moveTo(null); // they go with the cache, whichever scope keeps that
         this.layers = IntStream.range(0, shape.layers())
                 .mapToObj(layer -> new Pages(
                         ofLayer(pages.keys(), layer, scales.keys), ofLayer(pages.values(), layer, scales.values)))
                 .toArray(Pages[]::new);
         this.appender = engine.newMover();
-        this.rotator = engine.newMover();
+
         this.copier = engine.newMover();
     }
 
@@ -87,12 +79,12 @@ final class CacheMemory implements AutoCloseable {
     /** Readies a step. If that fails, the step before is still ready. Pages are written last, as nothing can undo that. */
     void prepare(List<Move> moves, List<Reservation.Copy> copies) {
         try {
-            load(moves);
+            appender.load(new Moves(moves, rotation));
             copyOnWrite(copies);
             loaded = moves;
         } catch (RuntimeException | Error e) {
             if (!loaded.isEmpty()) {
-                load(loaded);
+                appender.load(new Moves(loaded, rotation));
             }
             throw e;
         }
@@ -100,18 +92,35 @@ final class CacheMemory implements AutoCloseable {
 
     /** {@code values} is null for latents. */
     void append(Pages layer, Rows keys, @Nullable Rows values) {
-        Rows source = keys;
-        if (rotated != null) {
-            source = rotated.slice(0, 0, keys.rows()).rows(device, "k");
-            rotator.run(List.of(new Route(keys, source)));
+        Route first = new Route(keys, layer.keys());
+        if (rotation.pairs() > 0 && layer.keys().codes() != null) {
+            Rows rotated = between("k", keys);
+            appender.run(List.of(new Route(keys, rotated).rotating().keepingRows()));
+            first = new Route(rotated, layer.keys());
+        } else if (rotation.pairs() > 0) {
+            first = first.rotating();
         }
-        Route first = new Route(source, layer.keys());
         appender.run(values == null ? List.of(first) : List.of(first, new Route(values, layer.values())));
     }
 
     void rotate(Rows queries) {
         requireState(rotation.pairs() > 0, "the cache has no rotary embedding");
-        rotator.run(List.of(new Route(queries, queries)));
+        appender.run(List.of(new Route(queries, queries).rotating().keepingRows()));
+        queries.written();
+    }
+
+    /** Runs {@code attend} on a step's q and out in the cache's type, whichever they have. */
+    void inOwnType(Rows q, Rows out, BiConsumer<Rows, Rows> attend) {
+        DType own = shape.heads().dtype();
+        Rows queries = q.dtype() == own ? q : between("q", q);
+        Rows results = out.dtype() == own ? out : between("out", out);
+        if (q.dtype() != own) {
+            appender.run(List.of(new Route(q, queries).keepingRows()));
+        }
+        attend.accept(queries, results);
+        if (out.dtype() != own) {
+            appender.run(List.of(new Route(results, out).keepingRows()));
+        }
     }
 
     /** The runner of a step's {@code index}th plan. */
@@ -123,29 +132,24 @@ final class CacheMemory implements AutoCloseable {
     }
 
     Object recordingKey() {
-        return List.of(appender.recordingKey(), rotator.recordingKey());
+        return appender.recordingKey();
     }
 
     @Override
     public void close() {
         runners.forEach(Runner::close);
-        List.of(appender, rotator, copier).forEach(Mover::close);
-        lifetimes().forEach(Lifetime::end);
+        List.of(appender, copier).forEach(Mover::close);
+        between.values().forEach(Storage::close);
+        ofPages.end();
+        pages.values().storage().close();
     }
 
-    private Stream<Lifetime> lifetimes() {
-        return Stream.concat(Stream.of(ofPages), Stream.ofNullable(rotated).map(Tensor::lifetime));
-    }
-
-    private void load(List<Move> moves) {
-        appender.load(new Moves(moves, rotated == null ? rotation : Rotation.NONE));
-        if (rotation.pairs() > 0) {
-            rotator.load(new Moves(
-                    moves.stream()
-                            .map(move -> new Move(0, move.fromRow(), 0, move.fromRow(), move.position()))
-                            .toList(),
-                    rotation));
-        }
+    /** Room for the largest step is allocated when it is first needed, and then never moves. */
+    private Rows between(String name, Rows like) {
+        DType own = shape.heads().dtype();
+        Storage storage = between.computeIfAbsent(
+                name, _ -> device.engine().allocate(View.bytes(own, shape.maxTokens(), like.heads(), like.dim())));
+        return Rows.of(name, View.contiguous(storage, own, like.rows(), like.heads(), like.dim()));
     }
 
     private void copyOnWrite(List<Reservation.Copy> copies) {

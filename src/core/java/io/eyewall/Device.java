@@ -18,7 +18,7 @@ import java.util.function.Consumer;
 /**
  * A processor that runs attention, and the owner of its tensors, plans and caches. Closing it frees them all.
  *
- * <p>Threads may share a device and everything on it: calls take turns. On {@code cuda} a device is one stream, and a
+ * <p>Threads may share a device and everything on it: calls take turns. On a GPU a device is one queue, and a
  * call returns once its work is queued; reading a tensor waits for it. To overlap work, open the same GPU twice.
  */
 public final class Device implements AutoCloseable {
@@ -28,9 +28,13 @@ public final class Device implements AutoCloseable {
     private final Custody custody;
     private final RecentPlan recentPlan = new RecentPlan();
 
-    private Device(Found found, String profileName) {
+    private Device(Found found, String profile) {
+        this(found, Profile.load(profile));
+    }
+
+    private Device(Found found, Profile profile) {
         this.found = found;
-        this.profile = Profile.load(profileName);
+        this.profile = profile;
         this.engine = found.open().apply(profile);
         this.custody = new Custody(found.name());
     }
@@ -49,7 +53,8 @@ public final class Device implements AutoCloseable {
     }
 
     /**
-     * Opens {@code cpu}, {@code cuda}, {@code tornado}, {@code tornado-cuda} or {@code tornado-opencl}, with an optional
+     * Opens {@code cpu}, {@code cuda}, {@code tornado}, or one of its back ends ({@code tornado-cuda}, {@code tornado-ptx},
+     * {@code tornado-opencl}, {@code tornado-metal}), with an optional
      * index as in {@code cuda:1}. It gets the profile that {@code eyewall tune} saved for it, or else the shipped one.
      *
      * @throws DeviceException with the reason, if there is no such device
@@ -62,6 +67,25 @@ public final class Device implements AutoCloseable {
     /** Opens a device with the tile sizes of a shipped profile, or of a {@code .properties} file. */
     public static Device open(String name, String profile) {
         return new Device(Engines.find(name), profile);
+    }
+
+    /**
+     * Opens a device with one kind of kernels, whatever its profile prefers.
+     *
+     * @throws IllegalArgumentException if it has not that kind
+     */
+    public static Device open(String name, Kernels kernels) {
+        return open(name, TunedProfiles.forDevice(Engines.find(name)), kernels);
+    }
+
+    /** The same, with a profile. */
+    public static Device open(String name, String profile, Kernels kernels) {
+        Device device = new Device(Engines.find(name), Profile.load(profile, kernels));
+        if (device.kernels() != kernels) {
+            device.close();
+            throw new IllegalArgumentException(device.name() + " has only " + device.kernels() + " kernels");
+        }
+        return device;
     }
 
     /** The names of the devices present, fastest first. */
@@ -80,6 +104,10 @@ public final class Device implements AutoCloseable {
 
     public String profile() {
         return profile.name();
+    }
+
+    public Kernels kernels() {
+        return engine.kernels();
     }
 
     /** Opens a scope for the calling thread. */
@@ -107,7 +135,7 @@ public final class Device implements AutoCloseable {
     }
 
     /**
-     * A tensor over the caller's memory, without a copy: host memory on {@code cpu} and {@code tornado}, and a device
+     * A tensor over the caller's memory: host memory on {@code cpu}, and on {@code tornado}, where each call copies it; and a device
      * pointer of the GPU's primary context on {@code cuda}. Closing the tensor does not free it.
      */
     public Tensor wrap(DType dtype, MemorySegment memory, long... shape) {
@@ -156,7 +184,7 @@ public final class Device implements AutoCloseable {
      * How long one call took.
      *
      * @param deviceMillis the time that the call's kernels took
-     * @param wallMillis the time that the call took its thread: on {@code cuda} only launching, on {@code tornado} copies too
+     * @param wallMillis the time that the call took its thread: on {@code cuda} only launching, on {@code tornado} waiting too
      */
     public record Timing(double deviceMillis, double wallMillis) {}
 

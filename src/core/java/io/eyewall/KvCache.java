@@ -57,10 +57,10 @@ public final class KvCache implements AutoCloseable, Scope.Member {
         });
     }
 
-    /** The device memory that one token takes, over all layers. */
+    /** The device memory that one token takes, over all layers. The Java kernels of {@code tornado} may pad each row by up to 12 bytes. */
     public long bytesPerToken() {
         CacheShape shape = memory.shape();
-        return shape.bytes() / shape.pages() / shape.pageSize();
+        return (long) shape.layers() * shape.heads().kv() * shape.heads().bytesPerKey();
     }
 
     public int freePages() {
@@ -128,7 +128,7 @@ public final class KvCache implements AutoCloseable, Scope.Member {
             this.device = device;
         }
 
-        /** The type of q, k and v, and of a plain cache's values. The default is BF16. */
+        /** The type that attention is computed in, and of a plain cache's values. The default is BF16. */
         public Builder dtype(DType type) {
             dtype = type;
             return this;
@@ -207,7 +207,8 @@ public final class KvCache implements AutoCloseable, Scope.Member {
                     layers,
                     pages,
                     pageSize,
-                    maxStepTokens);
+                    maxStepTokens,
+                    device.engine().readsQuads());
             Rotation placed = rotation.from(shape.heads().isLatent() ? valueDim : 0);
             require(
                     placed.first() + 2 * placed.pairs() <= dim,

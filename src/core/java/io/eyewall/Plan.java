@@ -63,7 +63,7 @@ public final class Plan implements AutoCloseable, Scope.Member {
         device.custody().run(() -> {
             if (quantised == null) {
                 Pages stored = checked(q, k, v);
-                scheduled.run(0, q.rows(device, "q"), stored.keys(), stored.values(), out, lse);
+                scheduled.run(q.rows(device, "q"), stored, out, lse);
             } else {
                 quantise(q, k, v);
                 runQuantised(out, lse);
@@ -88,7 +88,7 @@ public final class Plan implements AutoCloseable, Scope.Member {
             requireState(quantisedFor != null, "nothing is quantised yet: call quantise first");
             Quantised copies = requireNonNull(quantised);
             Rows q = copies.queries(() -> requireNonNull(quantisedFor).rows(device, "q"));
-            scheduled.run(0, q, copies.keys(), copies.values(), out, lse);
+            scheduled.run(q, new Pages(copies.keys(), copies.values()), out, lse);
         });
     }
 

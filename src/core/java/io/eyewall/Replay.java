@@ -15,9 +15,9 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The launches of a whole step, recorded once as a CUDA graph and replayed for later steps with one call. It records
- * again by itself when the new plans need other launches, such as for another number of tokens. On {@code cpu} and
- * {@code tornado} it runs its body every time.
+ * The launches of a whole step, recorded once and replayed for later steps with one call. It records
+ * again by itself when the new plans need other launches, such as for another number of tokens. On {@code tornado} it records the second
+ * of two like steps. On {@code cpu}, with Java kernels, and on a tornado device's tensors in host memory, it runs its body every time.
  *
  * <p>The body may append, rotate and run the plans that it is given, and queue other kernels on {@link Device#stream}.
  * Since it is not called for every step, it must make the same calls on the same tensors each time.
@@ -28,6 +28,11 @@ public final class Replay implements AutoCloseable, Scope.Member {
     private final Lifetime lifetime;
     private @Nullable Recorded recorded;
     private int recordings;
+
+    /** The latest step for which the body itself ran, and what it used. */
+    private List<Object> ranKey = List.of();
+
+    private Set<Storage> ranOn = Set.of();
 
     /** {@code layers} are for each plan's step. */
     private record Recorded(Engine.Recording launches, List<Object> key, Set<Storage> used, List<Step.Layers> layers) {}
@@ -48,11 +53,17 @@ public final class Replay implements AutoCloseable, Scope.Member {
                     "a plan is not on %s",
                     device);
             List<Object> key = given.stream().map(StepPlan::recordingKey).toList();
-            if (recorded == null || !recorded.key.equals(key)) {
-                record(given, key);
+            if (recorded == null || !recorded.key.equals(key) || !staysOnDevice(recorded.used)) {
+                forget();
+                if (!device.engine().mirrorsHostMemory() || (key.equals(ranKey) && staysOnDevice(ranOn))) {
+                    record(given, key);
+                }
             }
             if (recorded == null) {
-                device.custody().asReplay(new HashSet<>(), () -> body.accept(given));
+                Set<Storage> used = new HashSet<>();
+                device.custody().asReplay(used, () -> body.accept(given));
+                ranKey = key;
+                ranOn = used;
                 return;
             }
             recorded.used.forEach(storage -> device.custody().use("a tensor that the replay recorded", storage));
@@ -79,8 +90,11 @@ public final class Replay implements AutoCloseable, Scope.Member {
         return lifetime;
     }
 
+    private boolean staysOnDevice(Set<Storage> used) {
+        return !device.engine().mirrorsHostMemory() || used.stream().noneMatch(Storage::isExposed);
+    }
+
     private void record(List<StepPlan> plans, List<Object> key) {
-        forget();
         Set<Storage> used = new HashSet<>();
         Map<Step, Step.Layers> byStep = new HashMap<>();
         List<Step.Layers> layers = plans.stream()

@@ -7,6 +7,7 @@ import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.plan.Planner;
 import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Pages;
 import io.eyewall.internal.problem.Problem;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -29,11 +30,7 @@ final class Scheduled {
         this.outShape = outShape;
         this.lseShape = Result.lseShape(outShape);
         this.lookups = new Lookups(device, options, problem, layers);
-        this.schedule = Planner.plan(
-                problem,
-                layers > 0
-                        ? device.engine().cacheTiling(problem)
-                        : device.engine().tiling(problem));
+        this.schedule = Planner.plan(problem, device.engine().tiling(problem));
         runner.load(schedule);
     }
 
@@ -53,26 +50,40 @@ final class Scheduled {
         return lookups;
     }
 
-    void run(int layer, Rows q, Rows k, Rows v, Tensor out, @Nullable Tensor lse) {
-        Problem problem = schedule.problem();
-        lookups.use();
-        out.requireForm("out", problem.heads().dtype(), outShape);
+    void run(Rows q, Pages stored, Tensor out, @Nullable Tensor lse) {
+        out.requireForm("out", schedule.problem().heads().dtype(), outShape);
         Rows output = out.rows(device, "out");
-        require(
-                !problem.vectorised()
-                        || (q.isVectorised() && k.isVectorised() && v.isVectorised() && output.isVectorised()),
-                "this plan needs q, k, v and out with every row aligned to 16 bytes");
-        require(!output.overlaps(q) && !output.overlaps(k) && !output.overlaps(v), "out overlaps q, k or v");
+        launch(0, q, stored, output, checkResults(List.of(q, stored.keys(), stored.values()), out, lse));
+        output.written();
+    }
+
+    /** Checks that a run on these inputs may write out and lse, and returns the rows of lse. */
+    @Nullable
+    Rows checkResults(List<Rows> inputs, Tensor out, @Nullable Tensor lse) {
+        lookups.use();
+        Rows output = out.rows(device, "out");
+        require(inputs.stream().noneMatch(output::overlaps), "out overlaps q, k or v");
         Rows logs = null;
         if (lse != null) {
             lse.requireForm("lse", DType.F32, lseShape);
             logs = Rows.ofScalars("lse", lse.readable(device, "lse"));
-            require(
-                    !logs.overlaps(output) && !logs.overlaps(q) && !logs.overlaps(k) && !logs.overlaps(v),
-                    "lse overlaps q, k, v or out");
+            require(!logs.overlaps(output) && inputs.stream().noneMatch(logs::overlaps), "lse overlaps q, k, v or out");
             lse.markWritten(device, "lse");
         }
         out.markWritten(device, "out");
-        runner.run(new Operands(q, k, v, output, logs, lookups.slopes(layer), lookups.sinks(layer)));
+        return logs;
+    }
+
+    void launch(int layer, Rows q, Pages stored, Rows out, @Nullable Rows lse) {
+        Rows k = stored.keys();
+        Rows v = stored.values();
+        require(
+                !schedule.problem().vectorised()
+                        || (q.isVectorised() && k.isVectorised() && v.isVectorised() && out.isVectorised()),
+                "this plan needs q, k, v and out with every row aligned to 16 bytes");
+        runner.run(new Operands(q, k, v, out, lse, lookups.slopes(layer), lookups.sinks(layer)));
+        if (lse != null) {
+            lse.written();
+        }
     }
 }

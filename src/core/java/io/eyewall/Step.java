@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * New tokens for some sequences of a {@link KvCache}, with pages reserved for them. Its tensors are ragged: {@code
- * [tokens, heads, size]}, one sequence after another. It and its plans last until it is closed, the cache
+ * [tokens, heads, size]}, one sequence after another, in F32, F16 or BF16 whatever the cache's type. It and its plans last until it is closed, the cache
  * takes another, or one of its sequences is truncated.
  *
  * <p>No call reads a slot that its sequence did not write. {@link #close} takes an unfinished step's tokens back. So does any
@@ -67,6 +67,11 @@ public final class Step implements AutoCloseable {
             requireState(
                     !reservation.isShared(),
                     "a sequence of this step has been forked, so its tokens cannot change any more");
+            require(
+                    v == null || v.dtype() == k.dtype(),
+                    "k and v must have one type, not %s and %s",
+                    k.dtype(),
+                    v == null ? null : v.dtype());
             cache.memory()
                     .append(
                             cache.memory().layer(layer),
@@ -154,12 +159,16 @@ public final class Step implements AutoCloseable {
         return List.of(tokens(), cache.memory().recordingKey(), reservation.isShared());
     }
 
+    Rows results(Tensor out) {
+        return rows("out", out, heads.query(), heads.valueDim());
+    }
+
     Rows queries(Tensor q) {
         return rows("q", q, heads.query(), heads.dim());
     }
 
     private Rows rows(String name, Tensor tensor, int headCount, int size) {
-        tensor.requireForm(name, heads.dtype(), shape(headCount, size));
+        tensor.requireForm(name, tensor.dtype().isFloat() ? tensor.dtype() : heads.dtype(), shape(headCount, size));
         return tensor.rows(cache.device(), name);
     }
 

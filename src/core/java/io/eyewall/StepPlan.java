@@ -1,6 +1,7 @@
 package io.eyewall;
 
 import io.eyewall.internal.cache.Gaps;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Pages;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -38,7 +39,11 @@ public final class StepPlan {
             Pages pages = cache.memory().layer(layer);
             step.requireFilled(layer);
             gaps.requireNone(layer);
-            scheduled.run(layer, step.queries(q), pages.keys(), pages.values(), out, lse);
+            Rows queries = step.queries(q);
+            Rows results = step.results(out);
+            Rows logs = scheduled.checkResults(List.of(queries), out, lse);
+            cache.memory().inOwnType(queries, results, (from, to) -> scheduled.launch(layer, from, pages, to, logs));
+            results.written();
         });
     }
 

@@ -141,13 +141,13 @@ public final class Tensor implements AutoCloseable, Scope.Member {
 
     /**
      * Where the first element is: a device pointer on {@code cuda}, and otherwise a host address. A {@link Replay}'s body may ask.
-     * From then on any call assumes that the memory may have been written, which costs {@code tornado} an upload of k and v, and
+     * From then on any call assumes that the memory may have been written, which costs {@code tornado} a copy each way, and
      * a plan a comparison of its mask's tensors.
      */
     public long address() {
         return device.custody().peek(() -> {
             readable(device, "the tensor").storage().expose();
-            return view.address();
+            return view.storage().segment().address() + view.offset() * dtype().bytes();
         });
     }
 

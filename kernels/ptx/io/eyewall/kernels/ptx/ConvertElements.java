@@ -13,8 +13,8 @@ import io.eyewall.kernels.ptx.emit.Target;
 /** Converts contiguous elements between two types. A warp takes a run of them at a time. */
 public final class ConvertElements {
     public static final Arguments LAYOUT = new Arguments();
-    public static final LongField FROM = LAYOUT.newLong();
-    public static final LongField TO = LAYOUT.newLong();
+    public static final LongField FROM = LAYOUT.newAddress();
+    public static final LongField TO = LAYOUT.newAddress();
     public static final IntField RUNS = LAYOUT.newInt();
 
     /** The elements in the last run. */

@@ -45,7 +45,7 @@ public final class EncodeRows {
     /** The caller's own, with E4M3 rows. */
     public static final RowsField SCALES = LAYOUT.newRows();
 
-    public static final LongField TABLE = LAYOUT.newLong();
+    public static final LongField TABLE = LAYOUT.newAddress();
     public static final IntField HEADS = LAYOUT.newInt();
 
     /** One over the rows' unit. */

@@ -10,16 +10,17 @@ import io.eyewall.kernels.ptx.tile.SharedTile;
 import java.util.List;
 import java.util.function.BiConsumer;
 
-/** MLA's latents, whose one tile is both K and V. No warp has the registers for all 512 sums of a row, so four share it. */
+/** MLA's latents, whose one tile is both K and V. No warp has the registers for all 512 sums of a row, so several share it. */
 final class LatentTiles implements MmaTiles {
-    private static final int SLICES = 4;
+    private final MatrixUnit unit;
 
     private final Ptx ptx;
     private final Variant variant;
     private final SharedTile q;
     private final SharedTile latents;
 
-    LatentTiles(Ptx ptx, Variant variant) {
+    LatentTiles(Ptx ptx, Variant variant, MatrixUnit unit) {
+        this.unit = unit;
         this.ptx = ptx;
         this.variant = variant;
         q = new SharedTile(ptx.shared(), variant.tile().rows(), variant.dim());
@@ -37,25 +38,20 @@ final class LatentTiles implements MmaTiles {
     }
 
     @Override
-    public int valueSlices() {
-        return SLICES;
-    }
-
-    @Override
-    public BiConsumer<I32, I32> fetcher(Item item) {
+    public List<BiConsumer<I32, I32>> fetchers(Item item) {
         LatentCopy copy = new LatentCopy(item, variant.tile().threads(), false);
-        return (firstKey, stage) -> copy.start(copy.locate(firstKey), latents.stage(stage));
+        return List.of((firstKey, stage) -> copy.start(copy.locate(firstKey), latents.stage(stage)));
     }
 
     @Override
     public Products products(Item item, List<I32> rows, OnlineSoftmax softmax) {
         return PlainProducts.of(
-                MatrixUnit.MMA_SYNC,
+                unit,
                 item,
                 rows,
                 softmax,
                 q,
                 latents::stage,
-                stage -> latents.stage(stage).slice(ptx.warp().modulo(SLICES), variant.valueDim() / SLICES));
+                stage -> ValueSlices.of(variant, unit).own(ptx, latents.stage(stage)));
     }
 }

@@ -18,8 +18,8 @@ import java.util.stream.Stream;
  */
 public final class ListKeys {
     public static final Arguments LAYOUT = new Arguments();
-    public static final Arguments.LongField TABLE = LAYOUT.newLong();
-    public static final Arguments.LongField INDICES = LAYOUT.newLong();
+    public static final Arguments.LongField TABLE = LAYOUT.newAddress();
+    public static final Arguments.LongField INDICES = LAYOUT.newAddress();
     public static final Arguments.IntField TOP_K = LAYOUT.newInt();
 
     private static final int THREADS = 256;
@@ -67,7 +67,8 @@ public final class ListKeys {
                     ptx.op(
                             "st.global.b32",
                             list.plus(next, Integer.BYTES).at(Integer.BYTES),
-                            firstKey.plus(ptx.i32("clz.b32", ptx.i32("brev.b32", bits))));
+                            firstKey.plus(ptx.i32("popc.b32", bits.xor(bits.plus(-1))))
+                                    .plus(-1));
                     next.set(next.plus(1));
                     bits.set(ptx.i32("and.b32", bits, bits.plus(-1)));
                 });

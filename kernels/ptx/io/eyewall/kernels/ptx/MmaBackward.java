@@ -16,13 +16,13 @@ import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.BlockStream;
 import io.eyewall.kernels.ptx.tile.Operand;
 import io.eyewall.kernels.ptx.tile.SharedMemory;
 import io.eyewall.kernels.ptx.tile.TilePair;
 import io.eyewall.kernels.ptx.tile.WarpProducts;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 
 /**
@@ -86,18 +86,14 @@ public final class MmaBackward {
     private void sum(int firstChannel, int slice) {
         I32 turns = work.turns();
         Supplier<GradientWork.Block> ahead = work.blocks();
-        Consumer<I32> fetch = n -> {
-            ptx.branch(n.lessThan(turns), () -> {
-                GradientWork.Block block = ahead.get();
-                copy.start(
-                        others.stage(n.modulo(tile.stages())).both(),
-                        row -> kind.otherTensors().stream()
-                                .map(tensor -> work.otherRow(tensor, block, row))
-                                .toList());
-            });
-            copy.commit();
-        };
-        ptx.loop(0, ptx.constant(tile.stages() - 1), 1, fetch);
+        BlockStream stream = new BlockStream(ptx, copy, tile.stages(), turns, List.of((_, stage) -> {
+            GradientWork.Block block = ahead.get();
+            copy.start(
+                    others.stage(stage).both(),
+                    row -> kind.otherTensors().stream()
+                            .map(tensor -> work.otherRow(tensor, block, row))
+                            .toList());
+        }));
 
         WarpProducts warp = WarpProducts.on(unit, ptx, variant.dtype());
         I32 firstRow = ptx.warp().times(unit.warpRows());
@@ -112,9 +108,7 @@ public final class MmaBackward {
         Supplier<GradientWork.Block> blocks = work.blocks();
         ptx.loop(0, turns, 1, n -> {
             GradientWork.Block block = blocks.get();
-            copy.await(tile.stages() - 2);
-            fetch.accept(n.plus(tile.stages() - 1)); // into the stage that every warp has just left
-            TilePair other = others.stage(n.modulo(tile.stages()));
+            TilePair other = others.stage(stream.awaitKeys(n));
             warp.multiplyTransposed(products, own.keyed(), firstRow, other.keyed());
             gradients.apply(
                     products,

@@ -2,7 +2,6 @@ package io.eyewall.kernels.ptx;
 
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.Q;
 
-import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.plan.WorkTable;
@@ -18,11 +17,10 @@ import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.BlockStream;
 import io.eyewall.kernels.ptx.tile.Operand;
 import java.util.List;
 import java.util.Set;
-import java.util.function.BiConsumer;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 
@@ -35,6 +33,7 @@ public final class MmaForward {
     private final Variant variant;
     private final Tile tile;
     private final MmaTiles tiles;
+    private final ValueSlices values;
     private final AsyncCopy copy;
 
     private MmaForward(Variant variant, Target target) {
@@ -42,17 +41,20 @@ public final class MmaForward {
         this.variant = variant;
         this.tile = variant.tile();
         tiles = variant.isLatent()
-                ? new LatentTiles(ptx, variant)
+                ? new LatentTiles(ptx, variant, target.unit())
                 : variant.coding() == Coding.NONE
                         ? new PlainTiles(ptx, variant, target)
                         : new QuantisedTiles(ptx, variant, target);
+        values = ValueSlices.of(variant, target.unit());
         copy = new AsyncCopy(ptx, tile.threads());
     }
 
     /** Whether the kernel can be written for this tile. In FP8 attention, its keys must share their scales. */
-    public static boolean accepts(Tile tile, Coding coding) {
-        return accepts(tile, MatrixUnit.MMA_SYNC)
-                && (!coding.isFp8Attention() || (Coding.BLOCK % tile.keys() == 0 && tile.keys() >= 32));
+    public static boolean accepts(Tile tile, Coding coding, MatrixUnit unit) {
+        return accepts(tile, unit)
+                && (coding == Coding.NONE || unit != MatrixUnit.MMA_SYNC || ValueSlices.count(tile, unit) == 1)
+                && (!coding.isFp8Attention()
+                        || (Coding.BLOCK % tile.keys() == 0 && (tile.keys() >= 32 || unit != MatrixUnit.MMA_SYNC)));
     }
 
     /** For plain keys. Eight threads copy a row. */
@@ -60,16 +62,14 @@ public final class MmaForward {
         int warps = tile.threads() / unit.spread.lanes();
         return Set.of(8, 16, 32, 64, 128, 256).contains(tile.threads())
                 && warps > 0
-                && tile.rows() % (warps * unit.warpRows()) == 0
-                && tile.keys() % Math.max(16, tile.threads() / 8) == 0
-                && tile.stages() >= 2;
+                && tile.rows() % unit.warpRows() == 0
+                && tile.rows() * ValueSlices.count(tile, unit) % (warps * unit.warpRows()) == 0
+                && tile.rows() % (tile.threads() / 8) == 0
+                && tile.keys() % Math.max(16, tile.threads() / 8) == 0;
     }
 
-    public static boolean acceptsLatents(Tile tile) {
-        return (tile.threads() == 128 || tile.threads() == 256)
-                && tile.rows() == tile.threads() / 8
-                && tile.keys() % tile.rows() == 0
-                && tile.stages() >= 2;
+    public static boolean acceptsLatents(Tile tile, MatrixUnit unit) {
+        return accepts(tile, unit) && Set.of(2, 4, 8).contains(ValueSlices.count(tile, unit));
     }
 
     public static Source emit(Variant variant, Target target) {
@@ -87,8 +87,8 @@ public final class MmaForward {
     }
 
     private void attend(Item item) {
-        int slices = tiles.valueSlices();
-        int channels = Sizes.roundUp(variant.valueDim(), 16) / slices;
+        int slices = values.count();
+        int channels = values.channels();
         int lanes = ptx.spread().lanes();
         int warpRows = tile.rows() / (tile.threads() / lanes / slices);
         I32 firstRow = ptx.thread().over(lanes * slices).times(warpRows);
@@ -98,14 +98,13 @@ public final class MmaForward {
                 .toList();
         I32 count = item.get(WorkTable.BLOCKS);
         Function<I32, Item.Block> blocks = item.blocksInOrder(); // any other order spills on sm_80
-        BiConsumer<I32, I32> fetcher = tiles.fetcher(item);
-        Consumer<I32> fetch = n -> {
-            ptx.branch(n.lessThan(count), () -> fetcher.accept(blocks.apply(n).firstKey(), n.modulo(tile.stages())));
-            copy.commit();
-        };
+        List<BlockStream.Part> parts = tiles.fetchers(item).stream()
+                .<BlockStream.Part>map(
+                        fetcher -> (n, stage) -> fetcher.accept(blocks.apply(n).firstKey(), stage))
+                .toList();
         copy.start(List.of(tiles.queries()), row -> List.of(item.queryRow(Q, row)));
 
-        ptx.loop(0, ptx.constant(tile.stages() - 1), 1, fetch);
+        BlockStream stream = new BlockStream(ptx, copy, tile.stages(), count, parts);
 
         OnlineSoftmax softmax = new OnlineSoftmax(ptx, variant, rows.size());
         MmaTiles.Products warp = tiles.products(item, rows, softmax);
@@ -115,12 +114,11 @@ public final class MmaForward {
         out.zero();
         ptx.loop(0, count, 1, n -> {
             Item.Block block = blocks.apply(n);
-            copy.await(tile.stages() - 2);
-            fetch.accept(n.plus(tile.stages() - 1)); // into the stage that every warp has just left
-            I32 stage = n.modulo(tile.stages());
+            I32 stage = stream.awaitKeys(n);
             warp.weigh(products, firstRow, block, stage);
             weights.set(products);
             ptx.branch(softmax.hasRisen(), () -> softmax.rescale(out));
+            stream.awaitValues(n);
             warp.accumulate(out, stage, weights);
         });
         new Epilogue(item, rows, softmax.totals(), out)

@@ -16,13 +16,8 @@ interface MmaTiles {
 
     SharedTile queries();
 
-    /** How many warps share each 16 rows. They compute the same scores, and each a slice of the values. */
-    default int valueSlices() {
-        return 1;
-    }
-
-    /** Gives what starts copying the block from a key into a stage. */
-    BiConsumer<I32, I32> fetcher(Item item);
+    /** For each {@linkplain BlockStream part} of a block, what starts copying it from a key into a stage. */
+    List<BiConsumer<I32, I32>> fetchers(Item item);
 
     Products products(Item item, List<I32> rows, OnlineSoftmax softmax);
 

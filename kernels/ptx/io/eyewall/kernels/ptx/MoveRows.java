@@ -22,26 +22,33 @@ import java.util.stream.Stream;
 public final class MoveRows {
     public static final Arguments LAYOUT = new Arguments();
 
-    /** The first pair is rotated. An absent second pair has no channels. */
+    /** Only the first pair can be rotated. An absent second pair has no channels. */
     public static final List<PairField> PAIRS = Stream.generate(
                     () -> new PairField(LAYOUT.newRows(), LAYOUT.newRows(), LAYOUT.newInt()))
             .limit(2)
             .toList();
 
-    public static final LongField TABLE = LAYOUT.newLong();
+    public static final LongField TABLE = LAYOUT.newAddress();
     public static final IntField HEADS = LAYOUT.newInt();
 
+    public static final IntField ROTATES = LAYOUT.newInt();
+
+    /** The word of a move that has the target's outer index, before its row. */
+    public static final IntField TARGET = LAYOUT.newInt();
+
     private final Ptx ptx = new Ptx();
-    private final DType dtype;
+    private final DType read;
+    private final DType written;
 
     public record PairField(RowsField from, RowsField to, IntField channels) {}
 
-    private MoveRows(DType dtype) {
-        this.dtype = dtype;
+    private MoveRows(DType read, DType written) {
+        this.read = read;
+        this.written = written;
     }
 
-    public static Source emit(DType dtype, Target target) {
-        MoveRows kernel = new MoveRows(dtype);
+    public static Source emit(DType read, DType written, Target target) {
+        MoveRows kernel = new MoveRows(read, written);
         return WarpTasks.emit(
                 kernel.ptx, target, LAYOUT, kernel.header(Moves.COUNT), HEADS.get(kernel.ptx), kernel::move);
     }
@@ -49,15 +56,16 @@ public final class MoveRows {
     private void move(I32 index, I32 head) {
         I64 move = TABLE.get(ptx).plus(header(Moves.FIRST_MOVE).plus(index.times(Moves.MOVE_WORDS)), Integer.BYTES);
         IntFunction<I32> field = word -> move.loadInt((long) word * Integer.BYTES);
+        I64 target = move.plus(TARGET.get(ptx), Integer.BYTES);
         for (int i = 0; i < PAIRS.size(); i++) {
             PairField pair = PAIRS.get(i);
             I64 from = pair.from.at(ptx, field.apply(Moves.FROM_OUTER), field.apply(Moves.FROM_ROW), head);
-            I64 to = pair.to.at(ptx, field.apply(Moves.TO_OUTER), field.apply(Moves.TO_ROW), head);
+            I64 to = pair.to.at(ptx, target.loadInt(0), target.loadInt(Integer.BYTES), head);
             if (i == 0) {
                 rotate(from, to, field.apply(Moves.POSITION));
             }
             I32 first = i == 0 ? header(Moves.FIRST_ROTATED) : ptx.constant(0);
-            I32 rotated = i == 0 ? header(Moves.PAIRS).times(2) : ptx.constant(0);
+            I32 rotated = i == 0 ? pairs().times(2) : ptx.constant(0);
             ptx.acrossLanes(ptx.constant(0), pair.channels.get(ptx).minus(rotated), other -> {
                 I32 channel = other.lessThan(first).select(other, other.plus(rotated));
                 store(to, channel, load(from, channel));
@@ -67,7 +75,7 @@ public final class MoveRows {
 
     /** One lane owns both channels of a pair, so this also works in place. */
     private void rotate(I64 from, I64 to, I32 position) {
-        I32 pairs = header(Moves.PAIRS);
+        I32 pairs = pairs();
         Pred interleaved = header(Moves.INTERLEAVED).is(1);
         ptx.acrossLanes(ptx.constant(0), pairs, pair -> {
             I64 frequency = TABLE.get(ptx).plus(pair.times(2).plus(Moves.FREQUENCIES), Integer.BYTES);
@@ -85,15 +93,19 @@ public final class MoveRows {
         });
     }
 
+    private I32 pairs() {
+        return header(Moves.PAIRS).times(ROTATES.get(ptx));
+    }
+
     private I32 header(int word) {
         return TABLE.get(ptx).loadInt((long) word * Integer.BYTES);
     }
 
     private F32 load(I64 row, I32 channel) {
-        return row.plus(channel, dtype.bytes()).load(dtype, 0);
+        return row.plus(channel, read.bytes()).load(read, 0);
     }
 
     private void store(I64 row, I32 channel, F32 value) {
-        row.plus(channel, dtype.bytes()).store(ptx.constant(true), dtype, 0, value);
+        row.plus(channel, written.bytes()).store(ptx.constant(true), written, 0, value);
     }
 }

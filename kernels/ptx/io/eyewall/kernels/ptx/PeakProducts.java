@@ -19,7 +19,7 @@ public final class PeakProducts {
     public static final Arguments LAYOUT = new Arguments();
 
     /** Written only for a sum that never occurs, which keeps the assembler from dropping the work. */
-    public static final Arguments.LongField SINK = LAYOUT.newLong();
+    public static final Arguments.LongField SINK = LAYOUT.newAddress();
 
     private static final int THREADS = 256;
     private static final int TURNS = 4096;

@@ -8,6 +8,7 @@ import io.eyewall.kernels.ptx.attention.AttentionArguments;
 import io.eyewall.kernels.ptx.attention.Item;
 import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
 import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.Arguments;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Target;
@@ -26,6 +27,7 @@ final class PlainTiles implements MmaTiles {
     private final SharedTile q;
     private final SharedTile k;
     private final SharedTile v;
+    private final ValueSlices slices;
     private final int sharedBytes;
 
     PlainTiles(Ptx ptx, Variant variant, Target target) {
@@ -37,7 +39,8 @@ final class PlainTiles implements MmaTiles {
         q = memory.tiles(1, tile.rows(), variant.dim());
         k = memory.tiles(tile.stages(), tile.keys(), variant.dim());
         v = memory.tiles(tile.stages(), tile.keys(), variant.valueDim());
-        sharedBytes = memory.bytes();
+        slices = ValueSlices.of(variant, target.unit());
+        sharedBytes = memory.bytes() + SharedTile.bytes(tile.keys(), slices.columns()) - v.bytes();
     }
 
     @Override
@@ -51,19 +54,27 @@ final class PlainTiles implements MmaTiles {
     }
 
     @Override
-    public BiConsumer<I32, I32> fetcher(Item item) {
+    public List<BiConsumer<I32, I32>> fetchers(Item item) {
         int threads = variant.tile().threads();
         AsyncCopy copy = threads == Ptx.WARP && target.hasCacheHints()
                 ? new AsyncCopy(
                         ptx, threads, AttentionArguments.EVICTS_KEYS.get(ptx).is(1))
                 : new AsyncCopy(ptx, threads);
-        Function<I32, List<AsyncCopy.Row>> keyRows = item.keyRows(List.of(K, V), true);
-        return (firstKey, stage) ->
-                copy.start(List.of(k.stage(stage), v.stage(stage)), row -> keyRows.apply(firstKey.plus(row)));
+        return variant.tile().stages() > 1
+                ? List.of(fetcher(item, copy, List.of(K, V), List.of(k, v)))
+                : List.of(fetcher(item, copy, List.of(K), List.of(k)), fetcher(item, copy, List.of(V), List.of(v)));
+    }
+
+    private static BiConsumer<I32, I32> fetcher(
+            Item item, AsyncCopy copy, List<Arguments.RowsField> tensors, List<SharedTile> tiles) {
+        Function<I32, List<AsyncCopy.Row>> keyRows = item.keyRows(tensors, true);
+        return (firstKey, stage) -> copy.start(
+                tiles.stream().map(tile -> tile.stage(stage)).toList(), row -> keyRows.apply(firstKey.plus(row)));
     }
 
     @Override
     public Products products(Item item, List<I32> rows, OnlineSoftmax softmax) {
-        return PlainProducts.of(target.unit(), item, rows, softmax, q, k::stage, v::stage);
+        return PlainProducts.of(
+                target.unit(), item, rows, softmax, q, k::stage, stage -> slices.own(ptx, v.stage(stage)));
     }
 }

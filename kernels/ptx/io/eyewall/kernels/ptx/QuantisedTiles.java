@@ -15,16 +15,21 @@ import io.eyewall.kernels.ptx.attention.Scores;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.MatrixUnit;
 import io.eyewall.kernels.ptx.emit.Minifloats;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Target;
 import io.eyewall.kernels.ptx.tile.Accumulator;
 import io.eyewall.kernels.ptx.tile.AsyncCopy;
+import io.eyewall.kernels.ptx.tile.CodeProducts;
 import io.eyewall.kernels.ptx.tile.Fp8Warp;
 import io.eyewall.kernels.ptx.tile.Operand;
 import io.eyewall.kernels.ptx.tile.RecordTile;
 import io.eyewall.kernels.ptx.tile.Scales;
+import io.eyewall.kernels.ptx.tile.SharedMemory;
 import io.eyewall.kernels.ptx.tile.SharedTile;
+import io.eyewall.kernels.ptx.tile.Widening;
+import io.eyewall.kernels.ptx.tile.WideningBlock;
 import io.eyewall.kernels.ptx.tile.WideningWarp;
 import java.util.List;
 import java.util.function.BiConsumer;
@@ -41,18 +46,35 @@ final class QuantisedTiles implements MmaTiles {
     private final int sharedBytes;
 
     /** Weights are multiplied by their values' scales, which F16 lacks the range for. */
-    private final WideningWarp valueWarp;
+    private final CodeProducts valueWarp;
+
+    private final CodeProducts keyWarp;
 
     QuantisedTiles(Ptx ptx, Variant variant, Target target) {
         this.target = target;
         this.ptx = ptx;
         this.variant = variant;
         Tile tile = variant.tile();
-        int queryBytes = SharedTile.bytes(tile.rows(), variant.queryColumns());
-        q = new SharedTile(ptx.shared(), tile.rows(), variant.queryColumns());
-        records = new RecordTile(ptx, ptx.shared().plus(queryBytes), tile.keys(), variant.records());
-        sharedBytes = queryBytes + tile.stages() * records.bytes();
-        valueWarp = new WideningWarp(ptx, variant.coding(), DType.BF16);
+        SharedMemory memory = new SharedMemory(ptx);
+        q = memory.tiles(1, tile.rows(), variant.queryColumns());
+        Function<DType, CodeProducts> products = dtype -> new WideningWarp(ptx, variant.coding(), dtype);
+        if (target.unit() != MatrixUnit.MMA_SYNC) {
+            ValueSlices slices = ValueSlices.of(variant, target.unit());
+            WideningBlock.Room room = new WideningBlock.Room(
+                    memory.tiles(1, variant.coding().isFp8Attention() ? tile.rows() : 0, variant.dim()),
+                    memory.tiles(1, tile.keys(), Math.max(variant.dim(), slices.columns())),
+                    values -> slices.own(ptx, values));
+            products = dtype ->
+                    new WideningBlock(new Widening(ptx, variant.coding(), dtype), target.unit(), tile.threads(), room);
+        }
+        records = new RecordTile(
+                ptx,
+                memory.reserve(tile.stages() * tile.keys() * variant.records().bytes()),
+                tile.keys(),
+                variant.records());
+        sharedBytes = memory.bytes();
+        valueWarp = products.apply(DType.BF16);
+        keyWarp = variant.coding().isFp8Attention() ? valueWarp : products.apply(variant.dtype());
     }
 
     @Override
@@ -66,26 +88,30 @@ final class QuantisedTiles implements MmaTiles {
     }
 
     @Override
-    public BiConsumer<I32, I32> fetcher(Item item) {
+    public List<BiConsumer<I32, I32>> fetchers(Item item) {
         Function<I32, List<AsyncCopy.Row>> keyRows = item.keyRows(List.of(K), true);
         I32 end = item.get(WorkTable.KEY_END);
-        return (firstKey, stage) -> records.stage(stage)
-                .start(variant.tile().threads() / Ptx.WARP, variant.pieceKeys(), row -> {
+        return List.of((firstKey, stage) -> records.stage(stage)
+                .start(variant.tile().threads() / ptx.spread().lanes(), variant.pieceKeys(), row -> {
                     I32 key = firstKey.plus(row);
                     return new RecordTile.Piece(keyRows.apply(key).getFirst().address(), end.minus(key));
-                });
+                }));
     }
 
     @Override
     public Products products(Item item, List<I32> rows, OnlineSoftmax softmax) {
         Scores scores = new Scores(item, rows);
+        if (variant.coding().isFp8Attention() && keyWarp instanceof WideningBlock block) {
+            new AsyncCopy(ptx, variant.tile().threads()).await(0);
+            block.widenQueries(q);
+        }
         return variant.coding().isFp8Attention()
                 ? new Fp8(new BlockScaling(item, rows, scores, softmax))
                 : new FromCache(scores, softmax);
     }
 
     private final class FromCache implements Products {
-        private final WideningWarp keyWarp = new WideningWarp(ptx, variant.coding(), variant.dtype());
+
         private final Scores scores;
         private final OnlineSoftmax softmax;
 
@@ -139,7 +165,7 @@ final class QuantisedTiles implements MmaTiles {
             if (variant.nativeFp8()) {
                 warp.multiplyKeys(products, q, firstRow, tile);
             } else {
-                valueWarp.multiplyKeys(products, q, firstRow, tile);
+                keyWarp.multiplyKeys(products, q, firstRow, tile);
             }
             scaling.absorb(products, block, tile.fp8Scales(ptx.constant(0), 0));
             if (!variant.nativeFp8()) {

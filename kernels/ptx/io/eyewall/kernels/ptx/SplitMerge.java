@@ -39,7 +39,7 @@ public final class SplitMerge {
     private static final int AT_ONCE = 17;
 
     /** Intel's GPUs spill with more. */
-    private static final int AT_ONCE_ON_INTEL = 2;
+    private static final int AT_ONCE_ANYWHERE = 4;
 
     private final Ptx ptx = new Ptx();
     private final DType dtype;
@@ -107,7 +107,7 @@ public final class SplitMerge {
         // A large batch has many rows of few parts, whose time would go to parts that are not there.
         ptx.branch(
                 count.greaterThan(GROUPS),
-                () -> addParts.accept(target.unit().isIntel() ? AT_ONCE_ON_INTEL : AT_ONCE),
+                () -> addParts.accept(target.isOpenCl() ? AT_ONCE_ANYWHERE : AT_ONCE),
                 () -> addParts.accept(1));
         Sum sum = running;
         for (int bit = LANES; bit < Ptx.WARP; bit *= 2) {

@@ -9,19 +9,21 @@ import java.util.function.BiConsumer;
 
 /** The frame of the small kernels, in which each warp takes tasks in turn, whatever the grid's size. */
 public final class WarpTasks {
-    public static final int WARPS = 4;
+    private static final int WARPS = 4;
 
     private WarpTasks() {}
 
     /** As many as there are tasks for, but no more than fill the device. */
-    public static int blocks(long tasks, int processors) {
-        return (int) Math.min(Math.ceilDiv(tasks, WARPS), 16L * processors);
+    public static int blocks(long tasks, int threads, int processors) {
+        int warps = threads / Ptx.WARP;
+        return (int) Math.min(Math.ceilDiv(tasks, warps), 16L * WARPS / warps * processors);
     }
 
     /** Calls {@code task} with each pair of indices below {@code outer} and {@code inner}, whose product may pass 2³¹. */
     static Source emit(Ptx ptx, Target target, Arguments arguments, I32 outer, I32 inner, BiConsumer<I32, I32> task) {
-        I32 first = ptx.block().times(WARPS).plus(ptx.warp());
-        I32 stride = ptx.blocks().times(WARPS);
+        int warps = target.hasIndependentWarps() ? WARPS : 1;
+        I32 first = ptx.block().times(warps).plus(ptx.warp());
+        I32 stride = ptx.blocks().times(warps);
         I32 i = first.over(inner);
         I32 j = first.modulo(inner);
         ptx.repeatWhile(() -> i.lessThan(outer), () -> {
@@ -30,6 +32,6 @@ public final class WarpTasks {
             i.set(i.plus(next.over(inner)));
             j.set(next.modulo(inner));
         });
-        return ptx.finish(target, arguments, WARPS * Ptx.WARP, 1, 0);
+        return ptx.finish(target, arguments, warps * Ptx.WARP, 1, 0);
     }
 }

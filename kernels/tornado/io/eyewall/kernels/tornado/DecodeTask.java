@@ -96,9 +96,9 @@ public final class DecodeTask {
         Row row = new Row(form, item, thread, 0, form.rows, false);
         Steps steps = new Steps(form, ints, reals, Settings.CODE);
         Softmax softmax = new Softmax(form, row);
-        Stored queries = Stored.ofQueries(form, q, reals, form.rows, task.depth / 4);
-        Stored keys = Stored.ofKeys(form, k, reals, task.turns, task.depth / 4);
-        Stored values = Stored.ofValues(form, keys, v, task.turns, task.channels / 4);
+        Stored queries = Stored.ofQueries(form, q, ints, reals, form.rows, task.depth / 4);
+        Stored keys = Stored.ofKeys(form, k, ints, reals, task.turns, task.depth / 4);
+        Stored values = Stored.ofValues(form, v, ints, reals, task.turns, task.channels / 4);
 
         float[] pieces = Local.floats(context, task.pieceFloats()); // each lane's of S, then each team's of O
         float[] tile = Local.floats(context, form.keys * form.rows); // Sᵀ, then Pᵀ

@@ -3,8 +3,8 @@ package io.eyewall.kernels.tornado;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.min;
 
-import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.problem.Moves;
 import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.math.TornadoMath;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
@@ -14,24 +14,25 @@ import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 /** Quantises rows. A work group takes one head of {@link Coding#BLOCK} moves, and a thread one row. */
 public final class EncodeTask {
     // In ints. Loop bounds are here too, as constant ones would be unrolled into minutes of compiling.
-    public static final int COUNT = 0;
-    public static final int HEADS = 1;
-    public static final int CHANNELS = 2;
-    public static final int HADAMARD = 3;
-
-    /** How many rows a target's heads are apart. A source's are neighbours. */
-    public static final int HEAD_STRIDE = 4;
+    public static final int HEADS = 0;
+    public static final int CHANNELS = 1;
+    public static final int HADAMARD = 2;
 
     /** 1 if a work group's rows share their scale. */
-    public static final int SHARES_SCALE = 5;
+    public static final int SHARES_SCALE = 3;
 
-    /** From here each move has the rows of its first head in the source and the target, negative for none. */
-    public static final int MOVES = 6;
+    /** How many bytes after a row's first code its scales are. */
+    public static final int SCALES_AT = 4;
 
-    /** In reals: what each channel is multiplied by first, and then the caller's scale for each work group. */
+    /** The {@link Strides} of both tensors, and of the caller's own scales. */
+    public static final int FROM = 5;
+
+    public static final int TO = FROM + Strides.INTS;
+    public static final int GIVEN = TO + Strides.INTS;
+    public static final int INTS = GIVEN + Strides.INTS;
+
+    /** In reals: what each channel is multiplied by first. */
     public static final int FACTORS = SmallFloats.TABLES;
-
-    public static final int GIVEN_SCALES = FACTORS + Sizes.LATENT;
 
     private EncodeTask() {}
 
@@ -39,6 +40,8 @@ public final class EncodeTask {
             KernelContext context,
             LongArray source,
             LongArray target,
+            IntArray moves,
+            FloatArray givenScales,
             IntArray ints,
             FloatArray reals,
             int format,
@@ -48,14 +51,14 @@ public final class EncodeTask {
         float[] row = new float[(quads + 7) / 8 * Coding.CHANNELS];
         int thread = context.localIdx;
         int head = context.groupIdx % ints.get(HEADS);
-        int move = context.groupIdx / ints.get(HEADS) * Coding.BLOCK + thread;
-        int from = move < ints.get(COUNT) ? ints.get(MOVES + 2 * move) : -1;
-        int to = move < ints.get(COUNT) ? ints.get(MOVES + 2 * move + 1) : -1;
+        int index = context.groupIdx / ints.get(HEADS) * Coding.BLOCK + thread;
+        int from = find(moves, index, Moves.FROM_OUTER, ints, FROM, head);
+        int to = find(moves, index, Moves.TO_OUTER, ints, TO, head);
         int channels = ints.get(CHANNELS);
         int padded = (channels + Coding.CHANNELS - 1) / Coding.CHANNELS * Coding.CHANNELS;
 
         for (int c = 0; c < padded; c++) {
-            float value = Stored.read(source, max(from, 0) + head, quads, min(c, channels - 1), reals, format);
+            float value = read(source, max(from, 0), min(c, channels - 1), reals, format);
             row[c] = min(from, channels - 1 - c) < 0 ? 0f : value * reals.get(FACTORS + c);
         }
         for (int level = 0; level < ints.get(HADAMARD); level++) {
@@ -76,11 +79,10 @@ public final class EncodeTask {
             largest = max(largest, inRows[i]);
             spoilt += 0f * inRows[i];
         }
-        int first = (to + head * ints.get(HEAD_STRIDE)) * Stored.rowWords(quads, codeFormat);
-        int scalesAt = first + Stored.codeWords(quads, codeFormat);
+        int scalesAt = ints.get(SCALES_AT);
         int written = to < 0 ? 0 : padded;
         if (codeFormat == SmallFloats.E2M1) {
-            long scales = 0;
+
             for (int group = 0; group < written / Coding.GROUP; group++) {
                 int code = max(
                         1,
@@ -89,10 +91,9 @@ public final class EncodeTask {
                                 6f,
                                 reals,
                                 SmallFloats.E4M3));
-                scales = ((group & 7) == 0 ? 0 : scales) + ((long) code << (8 * (group & 7)));
-                target.set(scalesAt + (group >> 3), scales);
+                replace(target, to, scalesAt + group, 1, code);
                 target.set(
-                        first + group,
+                        to + group,
                         word(
                                 row,
                                 group * Coding.GROUP,
@@ -103,20 +104,50 @@ public final class EncodeTask {
                                 codeFormat));
             }
         } else {
-            float given = reals.get(GIVEN_SCALES + (format == SmallFloats.E4M3 ? context.groupIdx : 0));
+            int leader = moves.get(Moves.FIRST_MOVE) + (index - thread) * Moves.MOVE_WORDS;
+            float given = givenScales.get(Strides.find(
+                    ints,
+                    GIVEN,
+                    moves.get(leader + Moves.SEQUENCE),
+                    moves.get(leader + Moves.POSITION) / Coding.BLOCK,
+                    head));
             float scale = format == SmallFloats.E4M3
                     ? max(TornadoMath.abs(given), Coding.LEAST_SCALE) + 0f * given
                     : scaleFor(largest);
             float factor = format == SmallFloats.E4M3 ? max(-1f, min(1f, given * (1f / Coding.LEAST_SCALE))) : 1f;
             for (int c = 0; c < written; c += 8) {
                 target.set(
-                        first + (c >> 3),
+                        to + (c >> 3),
                         word(row, c, padded, factor, format == SmallFloats.E4M3 ? 1f : scale, reals, codeFormat));
             }
             if (to >= 0) {
-                target.set(scalesAt, Floats.encode(scale + spoilt, reals, Floats.F32));
+                replace(target, to, scalesAt, 4, Floats.encode(scale + spoilt, reals, Floats.F32));
             }
         }
+    }
+
+    /** The word where a move's row starts in one of the tensors, or −1 if it has none. {@code outer} is that word of a move. */
+    private static int find(IntArray moves, int index, int outer, IntArray ints, int strides, int head) {
+        int last = moves.get(Moves.COUNT) - 1;
+        int at = moves.get(Moves.FIRST_MOVE) + min(index, last) * Moves.MOVE_WORDS + outer;
+        int word = Strides.find(ints, strides, moves.get(at), moves.get(at + 1), head);
+        return min(last - index, moves.get(at)) < 0 ? -1 : word;
+    }
+
+    private static float read(LongArray source, int first, int channel, FloatArray reals, int format) {
+        return format > SmallFloats.E4M3
+                ? Floats.readAt(source, first, channel, reals, format)
+                : SmallFloats.decode((int) (source.get(first + (channel >> 3)) >> (8 * (channel & 7))), reals, format);
+    }
+
+    /** Writes some bytes of the row at word {@code first}. A key's scales and its value's share a word, but not a launch. */
+    private static void replace(LongArray target, int first, int at, int bytes, int bits) {
+        long word = target.get(first + (at >> 3));
+        for (int i = 0; i < bytes; i++) {
+            int shift = 8 * ((at & 7) + i);
+            word += (long) (((bits >> (8 * i)) & 255) - ((int) (word >> shift) & 255)) << shift;
+        }
+        target.set(first + (at >> 3), word);
     }
 
     /** NaN if any value is not finite. */

@@ -87,6 +87,11 @@ public final class Floats {
         return value(bits(words, quad, channel, format), reals, format);
     }
 
+    /** A channel of the row that starts at word {@code first}. */
+    static float readAt(LongArray words, int first, int channel, FloatArray reals, int format) {
+        return value(bits(words.get(first + (channel >> (format == F32 ? 1 : 2))), channel, format), reals, format);
+    }
+
     /** As {@link #read}, but an infinity is the largest float. */
     static float readSaturating(LongArray words, int quad, int channel, FloatArray reals, int format) {
         int bits = bits(words, quad, channel, format);
@@ -115,6 +120,11 @@ public final class Floats {
 
     /** Writes the first four of {@code values}. */
     static void write(LongArray words, int quad, float[] values, FloatArray reals, int format) {
+        writeAt(words, wordsInQuad(format) * quad, values, reals, format);
+    }
+
+    /** The same from word {@code first}. */
+    static void writeAt(LongArray words, int first, float[] values, FloatArray reals, int format) {
         int wordCount = wordsInQuad(format);
         for (int word = 0; word < wordCount; word++) {
             long packed = 0;
@@ -122,7 +132,7 @@ public final class Floats {
                 long bits = encode(values[2 * word + c], reals, format);
                 packed += (bits - (bits >> 31 << 32)) << (16 * wordCount * c); // unsigned operations are miscompiled
             }
-            words.set(wordCount * quad + word, packed);
+            words.set(first + word, packed);
         }
     }
 

@@ -18,8 +18,8 @@ public final class Form {
 
     final int valueQuads;
 
-    /** Whether the kernel has an {@link Interpreter}. */
-    final boolean interprets;
+    /** The {@link Interpreter}'s, or 0 for a kernel with none. */
+    final int registers;
 
     /** Whether the device may read K as halves. */
     final boolean halfKeys;
@@ -37,8 +37,8 @@ public final class Form {
         keyFormat = (int) (data >> 16) & 0xFF;
         quads = (int) (data >> 24) & 0xFFF;
         valueQuads = (int) (data >> 36) & 0xFFF;
-        interprets = (data >> 48 & 1) == 1;
-        halfKeys = (data >> 49 & 1) == 1;
+        registers = (int) (data >> 48) & 0xFFF;
+        halfKeys = (data >> 60 & 1) == 1;
         rows = (int) work & 0xFFFF;
         keys = (int) (work >> 16) & 0xFFFF;
         threads = (int) (work >> 32) & 0xFFFF;
@@ -56,20 +56,14 @@ public final class Form {
 
     /** A kernel's argument {@code data}. */
     public static long data(
-            int format,
-            int queryFormat,
-            int keyFormat,
-            int quads,
-            int valueQuads,
-            boolean interprets,
-            boolean halfKeys) {
+            int format, int queryFormat, int keyFormat, int quads, int valueQuads, int registers, boolean halfKeys) {
         return format
                 | (long) queryFormat << 8
                 | (long) keyFormat << 16
                 | (long) quads << 24
                 | (long) valueQuads << 36
-                | (interprets ? 1L : 0L) << 48
-                | (halfKeys ? 1L : 0L) << 49;
+                | (long) registers << 48
+                | (halfKeys ? 1L : 0L) << 60;
     }
 
     /** A kernel's argument {@code work}. */

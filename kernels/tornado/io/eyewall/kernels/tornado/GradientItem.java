@@ -15,14 +15,14 @@ final class GradientItem {
     /** 1 on the keys' side, and 0 on the queries'. */
     final int ofKeys;
 
-    /** Its own tokens. A grid has at least one group, even if its section is empty. */
+    /** Its own tokens. */
     final int count;
 
     private final Form form;
     private final IntArray table;
     private final IntArray ints;
     private final int at;
-    private final int exists;
+
     private final int first;
     private final int blocks;
 
@@ -32,15 +32,15 @@ final class GradientItem {
         this.ints = form.readOnly(ints);
         ofKeys = form.section == GradientTable.KEY_ITEMS ? 1 : 0;
         at = table.get(form.section + 1) + group * GradientTable.ITEM_WORDS;
-        exists = group < table.get(form.section) ? 1 : 0;
-        count = exists * get(GradientTable.COUNT);
+
+        count = get(GradientTable.COUNT);
         first = get(GradientTable.FIRST);
         blocks = get(GradientTable.BLOCKS);
     }
 
     /** One for each block of each of the other side's heads. */
     int turns() {
-        return exists * blocks * get(GradientTable.OTHER_HEADS);
+        return blocks * get(GradientTable.OTHER_HEADS);
     }
 
     int head() {

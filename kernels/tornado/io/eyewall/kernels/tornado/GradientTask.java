@@ -95,10 +95,10 @@ public final class GradientTask {
         GradientItem item = new GradientItem(form, context.groupIdx, table, ints);
         GradientTask task = new GradientTask(form, item, statistics, reals, thread);
         Steps steps = new Steps(form, ints, reals, Settings.DERIVATIVE);
-        Stored own = Stored.ofPlain(form, ownWords, reals, form.quads);
-        Stored ownValued = Stored.ofPlain(form, ownValuedWords, reals, form.valueQuads);
-        Stored other = Stored.ofPlain(form, otherWords, reals, form.quads);
-        Stored otherValued = Stored.ofPlain(form, otherValuedWords, reals, form.valueQuads);
+        Stored own = Stored.ofPlain(form, ownWords, ints, reals, form.quads);
+        Stored ownValued = Stored.ofPlain(form, ownValuedWords, ints, reals, form.valueQuads);
+        Stored other = Stored.ofPlain(form, otherWords, ints, reals, form.quads);
+        Stored otherValued = Stored.ofPlain(form, otherValuedWords, ints, reals, form.valueQuads);
         Patch scores = Patch.ofScores(form, thread);
         Patch weightGradients = Patch.ofScores(form, thread);
         Patch sums = Patch.ofChannels(form, thread, task.widest);

@@ -32,6 +32,9 @@ public final class Interpreter {
     public static final int FIRST_FREE = 8;
     public static final int REGISTERS = FIRST_FREE + Program.MAX_INSTRUCTIONS;
 
+    /** Enough for most programs. AMD's compiler keeps this many out of scratch memory. */
+    public static final int FEW_REGISTERS = 16;
+
     // An instruction: its opcode, its target, four operands, and a constant or the word where a table is described.
     public static final int TARGET = 1;
     public static final int OPERANDS = 2;
@@ -76,8 +79,8 @@ public final class Interpreter {
         this.ints = form.readOnly(ints);
         this.reals = form.readOnly(reals);
         this.code = code;
-        whole = new int[form.interprets ? REGISTERS : 1];
-        real = new float[form.interprets ? REGISTERS : 1];
+        whole = new int[Math.max(form.registers, 1)];
+        real = new float[Math.max(form.registers, 1)];
     }
 
     void load(float score, Place place) {

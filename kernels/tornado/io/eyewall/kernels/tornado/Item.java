@@ -15,6 +15,7 @@ import static io.eyewall.internal.plan.WorkTable.PAGE_SIZE;
 import static io.eyewall.internal.plan.WorkTable.QUERY_OUTER;
 import static io.eyewall.internal.plan.WorkTable.QUERY_ROW;
 import static io.eyewall.internal.plan.WorkTable.TOKENS;
+import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.min;
 
 import io.eyewall.internal.plan.WorkTable;
@@ -29,19 +30,28 @@ final class Item {
     final IntArray ints;
     final FloatArray reals;
     final int blocks;
+
+    /** In sparse attention, it is no further than the list that this run made. */
+    final int keyEnd;
+
     private final IntArray table;
     private final Form form;
-    private final int group;
+
     private final int at;
 
     Item(Form form, int group, IntArray table, IntArray ints, FloatArray reals) {
         this.form = form;
-        this.group = group;
+
         this.table = form.readOnly(table);
         this.ints = form.readOnly(ints);
         this.reals = form.readOnly(reals);
         at = at(table, form.section, group);
-        blocks = group < table.get(form.section) ? table.get(at + BLOCKS) : 0;
+        int list = table.get(at + KEY_LIST);
+        int planned = table.get(at + BLOCKS);
+        keyEnd = list == 0 ? table.get(at + KEY_END) : min(table.get(at + KEY_END), table.get(list));
+        blocks = list == 0
+                ? planned
+                : min(planned, (max(keyEnd - table.get(at + KEY_BEGIN), 0) + form.keys - 1) / form.keys);
     }
 
     /** The word where a work group's item starts. */
@@ -61,17 +71,16 @@ final class Item {
         return get(FIRST_HEAD) + min(row % ints.get(Settings.PACK), get(HEADS) - 1);
     }
 
-    /** Whether a row of the tile is a real query. A grid has at least one group, even if its section is empty. */
+    /** Whether a row of the tile is a real query. */
     boolean isLive(int row) {
         int pack = ints.get(Settings.PACK);
-        int room = min(get(TOKENS) - row / pack, get(HEADS) - row % pack);
-        return min(room, table.get(form.section) - group) > 0;
+        return min(get(TOKENS) - row / pack, get(HEADS) - row % pack) > 0;
     }
 
     /** Notes where each row of the tile is in q. */
     void findQueries(Row row, int[] queryAt) {
         if (row.part == 0) {
-            queryAt[row.number] = group < table.get(form.section) ? queryIndex(row.token, row.head) : 0;
+            queryAt[row.number] = queryIndex(row.token, row.head);
         }
     }
 
@@ -90,7 +99,7 @@ final class Item {
 
     /** Where the item's key stands in its sequence, which differs only in sparse attention. */
     int position(int wanted) {
-        int key = min(wanted, get(KEY_END) - 1);
+        int key = min(wanted, keyEnd - 1);
         int list = get(KEY_LIST);
         return list == 0 ? key : table.get(list + 1 + key);
     }
@@ -104,8 +113,7 @@ final class Item {
             outer = table.get(outer + key / pageSize);
             row = key % pageSize;
         }
-        return ints.get(Settings.KEY_BASE)
-                + outer * ints.get(Settings.KEY_OUTER_STRIDE)
+        return outer * ints.get(Settings.KEY_OUTER_STRIDE)
                 + row * ints.get(Settings.KEY_ROW_STRIDE)
                 + get(KV_HEAD) * ints.get(Settings.KEY_HEAD_STRIDE);
     }

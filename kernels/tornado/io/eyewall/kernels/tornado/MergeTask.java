@@ -98,6 +98,38 @@ public final class MergeTask {
         }
     }
 
+    /** Joins two packed results. {@code sizes} has their rows, and the quads in one. A thread takes one quad. */
+    public static void mergePair(
+            KernelContext context,
+            LongArray first,
+            FloatArray firstLse,
+            LongArray second,
+            FloatArray secondLse,
+            LongArray out,
+            FloatArray lse,
+            IntArray sizes,
+            FloatArray reals,
+            int format) {
+        float[] four = new float[4];
+        int quad = context.globalIdx;
+        int row = quad / sizes.get(1);
+        if (row < sizes.get(0)) {
+            float shift = Softmax.shift(max(firstLse.get(row), secondLse.get(row)), reals.get(Settings.MINUS_INFINITY));
+            float a = exp(firstLse.get(row) - shift);
+            float b = exp(secondLse.get(row) - shift);
+            float factor = a + b == 0f ? 0f : 1f / (a + b);
+            for (int c = 0; c < 4; c++) {
+                four[c] = (a * Floats.read(first, quad, c, reals, format)
+                                + b * Floats.read(second, quad, c, reals, format))
+                        * factor;
+            }
+            Floats.write(out, quad, four, reals, format);
+            if (quad % sizes.get(1) == 0) {
+                lse.set(row, shift + TornadoMath.log(a + b));
+            }
+        }
+    }
+
     private static int slot(IntArray table, int entry, int part) {
         int own = table.get(entry + OWN_SLOTS + 2);
         int slots = entry + (part < own ? OWN_SLOTS : SHARED_SLOTS);

@@ -114,9 +114,9 @@ public final class MmaTask {
         Row row = new Row(form, item, thread, HEADER, task.scoreStep, true);
         Steps steps = new Steps(form, ints, reals, Settings.CODE);
         Softmax softmax = new Softmax(form, row);
-        Stored queries = Stored.ofQueries(form, q, reals, 2, 1);
-        Stored keys = Stored.ofKeys(form, k, reals, task.turns, task.ownQuads(form.quads));
-        Stored values = Stored.ofValues(form, keys, v, task.turns, task.ownQuads(form.valueQuads));
+        Stored queries = Stored.ofQueries(form, q, ints, reals, 2, 1);
+        Stored keys = Stored.ofKeys(form, k, ints, reals, task.turns, task.ownQuads(form.quads));
+        Stored values = Stored.ofValues(form, v, ints, reals, task.turns, task.ownQuads(form.valueQuads));
 
         int[] transposed = Local.ints(context, 8 * form.rows * slices(form.quads)); // Qᵀ
         int[] stage = Local.ints(context, task.sliceStep * stageSlices(form.quads, form.valueQuads)); // K, then V

@@ -93,9 +93,9 @@ public final class PrefillTask {
         Row row = new Row(form, item, thread, 0, task.rowStep, false);
         Steps steps = new Steps(form, ints, reals, Settings.CODE);
         Softmax softmax = new Softmax(form, row);
-        Stored queries = Stored.ofQueries(form, q, reals, form.rows / task.rowsAtOnce, 1);
-        Stored keys = Stored.ofKeys(form, k, reals, form.keys / task.rowsAtOnce, 1);
-        Stored values = Stored.ofValues(form, keys, v, task.valueSlots(), 1);
+        Stored queries = Stored.ofQueries(form, q, ints, reals, form.rows / task.rowsAtOnce, 1);
+        Stored keys = Stored.ofKeys(form, k, ints, reals, form.keys / task.rowsAtOnce, 1);
+        Stored values = Stored.ofValues(form, v, ints, reals, task.valueSlots(), 1);
         Patch scores = Patch.ofScores(form, thread);
         Patch output = Patch.ofChannels(form, thread, form.valueQuads);
 

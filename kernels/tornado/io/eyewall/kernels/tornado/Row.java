@@ -2,7 +2,6 @@ package io.eyewall.kernels.tornado;
 
 import static io.eyewall.internal.plan.WorkTable.FIRST_QUERY;
 import static io.eyewall.internal.plan.WorkTable.HIGHEST;
-import static io.eyewall.internal.plan.WorkTable.KEY_END;
 import static io.eyewall.internal.plan.WorkTable.LOWEST;
 import static io.eyewall.internal.plan.WorkTable.POSITION;
 import static io.eyewall.internal.plan.WorkTable.SEQUENCE;
@@ -74,6 +73,6 @@ final class Row {
     }
 
     int lastVisible(Block block) {
-        return min(item.get(HIGHEST) + token, item.get(KEY_END) - 1) - block.first;
+        return min(item.get(HIGHEST) + token, item.keyEnd - 1) - block.first;
     }
 }

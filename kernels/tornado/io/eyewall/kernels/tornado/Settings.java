@@ -12,10 +12,12 @@ public final class Settings {
     /** The rows of q and out in one entry of their outer axis. Both are packed. */
     public static final int QUERY_ROWS = 2;
 
-    /** K and V lie alike. The base and strides count head-sized rows. */
-    public static final int KEY_BASE = 3;
+    /** In the backward pass, the rows of q over all its axes. */
+    public static final int ALL_QUERY_ROWS = 3;
 
+    /** K and V lie alike. The strides count rows. */
     public static final int KEY_OUTER_STRIDE = 4;
+
     public static final int KEY_ROW_STRIDE = 5;
     public static final int KEY_HEAD_STRIDE = 6;
 
@@ -36,10 +38,18 @@ public final class Settings {
     public static final int QUERY_SEED = 13;
     public static final int KEY_SEED = 14;
 
-    /** In the backward pass, the rows of q over all its axes. */
-    public static final int ALL_QUERY_ROWS = 15;
+    /** Each input of the forward pass has the three settings that follow. */
+    public static final int QUERIES = 15;
 
-    public static final int INTS = 16;
+    public static final int KEYS = 18;
+    public static final int VALUES = 21;
+    public static final int FIRST_WORD = 0;
+    public static final int ROW_WORDS = 1;
+
+    /** How many bytes after a row's first code its scales are. */
+    public static final int SCALES_AT = 2;
+
+    public static final int INTS = 24;
 
     // In reals, after the formats' tables.
     public static final int SCALE = SmallFloats.TABLES;

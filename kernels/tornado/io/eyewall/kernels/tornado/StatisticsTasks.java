@@ -26,11 +26,12 @@ public final class StatisticsTasks {
             LongArray dout,
             FloatArray lse,
             FloatArray statistics,
+            IntArray ints,
             FloatArray reals,
             int format,
             int valueQuads) {
         int row = context.globalIdx;
-        if (row < lse.getSize()) {
+        if (row < ints.get(Settings.ALL_QUERY_ROWS)) {
             float delta = 0f;
             for (int c = 0; c < 4 * valueQuads; c++) {
                 delta += Floats.read(out, row * valueQuads + (c >> 2), c & 3, reals, format)

@@ -22,7 +22,7 @@ final class Steps {
     Steps(Form form, IntArray ints, FloatArray reals, int code) {
         this.ints = form.readOnly(ints);
         this.reals = form.readOnly(reals);
-        interprets = form.interprets;
+        interprets = form.registers > 0;
         interpreter = new Interpreter(form, ints, reals, code);
     }
 

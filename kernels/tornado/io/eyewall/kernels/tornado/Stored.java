@@ -8,10 +8,11 @@ import io.eyewall.internal.memory.FlashMla;
 import uk.ac.manchester.tornado.api.math.TornadoMath;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 
 /**
- * The one reader of q, k and v, in any format. A quantised row is whole words of codes, then words of scales: one F32 for
+ * The one reader of q, k and v, in any format. A quantised row is whole words of codes, and has scales further on: one F32 for
  * E4M3, or a byte for each 16 values of E2M1.
  *
  * <p>A thread {@linkplain #fetch fetches} quads into slots of private memory, and later takes their {@linkplain #value values}.
@@ -35,66 +36,65 @@ public final class Stored {
     private final FloatArray reals;
     private final int format;
     private final int unitAt;
-    private LongArray words;
-    private int rowWords;
-    private int codeWords;
+    private final LongArray words;
+    private final int firstWord;
+    private final int rowWords;
+    private final int scalesAt;
     private final long[] raw;
 
     /** A scale for each slot, or its four values if they are decoded as they are fetched. */
     private final float[] floats;
 
+    /** {@code settings} is where those of the input start. */
     private Stored(
-            Form form, LongArray words, FloatArray reals, int format, int quads, int unitAt, int rows, int slotsInRow) {
+            Form form,
+            LongArray words,
+            IntArray ints,
+            FloatArray reals,
+            int format,
+            int quads,
+            int settings,
+            int rows,
+            int slotsInRow) {
         this.words = form.readOnly(words);
         this.reals = form.readOnly(reals);
         this.format = format;
         this.quads = quads;
-        this.unitAt = unitAt;
+        unitAt = settings == Settings.VALUES ? Settings.VALUE_UNIT : Settings.KEY_UNIT;
         this.slotsInRow = slotsInRow;
         slots = rows * slotsInRow;
-        rowWords = rowWords(quads, format);
-        codeWords = codeWords(quads, format);
+        firstWord = ints.get(settings + Settings.FIRST_WORD);
+        rowWords = ints.get(settings + Settings.ROW_WORDS);
+        scalesAt = ints.get(settings + Settings.SCALES_AT);
         raw = new long[Math.max(slots, 1) * Floats.wordsInQuad(format)];
         floats = new float[Math.max(slots, 1) * (format > FLASH_MLA ? 1 : 4)];
     }
 
     /** With slots for some quads of each of {@code rows} rows. */
-    static Stored ofQueries(Form form, LongArray q, FloatArray reals, int rows, int slotsInRow) {
-        return new Stored(form, q, reals, form.queryFormat, form.quads, Settings.KEY_UNIT, rows, slotsInRow);
+    static Stored ofQueries(Form form, LongArray q, IntArray ints, FloatArray reals, int rows, int slotsInRow) {
+        return new Stored(form, q, ints, reals, form.queryFormat, form.quads, Settings.QUERIES, rows, slotsInRow);
     }
 
-    static Stored ofKeys(Form form, LongArray k, FloatArray reals, int rows, int slotsInRow) {
-        int format = form.halfKeys ? HALVES : form.keyFormat;
-        return new Stored(form, k, reals, format, form.quads, Settings.KEY_UNIT, rows, slotsInRow);
+    static Stored ofKeys(Form form, LongArray k, IntArray ints, FloatArray reals, int rows, int slotsInRow) {
+        return new Stored(
+                form,
+                k,
+                ints,
+                reals,
+                form.halfKeys ? HALVES : form.keyFormat,
+                form.quads,
+                Settings.KEYS,
+                rows,
+                slotsInRow);
     }
 
-    /** A latent's values are the first channels of its keys, and {@code v} is then not read. */
-    static Stored ofValues(Form form, Stored keys, LongArray v, int rows, int slotsInRow) {
-        Stored values =
-                new Stored(form, v, keys.reals, form.keyFormat, form.valueQuads, Settings.VALUE_UNIT, rows, slotsInRow);
-        if (keys.isLatent()) {
-            values.words = keys.words;
-            values.rowWords = keys.rowWords;
-            values.codeWords = keys.codeWords;
-        }
-        return values;
+    static Stored ofValues(Form form, LongArray v, IntArray ints, FloatArray reals, int rows, int slotsInRow) {
+        return new Stored(form, v, ints, reals, form.keyFormat, form.valueQuads, Settings.VALUES, rows, slotsInRow);
     }
 
-    /** A tensor that is not quantised, for {@link #read} alone. */
-    static Stored ofPlain(Form form, LongArray words, FloatArray reals, int quads) {
-        return new Stored(form, words, reals, form.format, quads, Settings.KEY_UNIT, 0, 0);
-    }
-
-    public static int codeWords(int quads, int format) {
-        return (quads + 7) / 8 * (format + 1);
-    }
-
-    public static int rowWords(int quads, int format) {
-        if (format == FLASH_MLA) {
-            return FlashMla.BYTES / Long.BYTES;
-        }
-        int scaleWords = format == SmallFloats.E2M1 ? (quads + 31) / 32 : 1;
-        return format > SmallFloats.E4M3 ? quads * Floats.wordsInQuad(format) : codeWords(quads, format) + scaleWords;
+    /** A packed tensor that is not quantised, for {@link #read} alone. */
+    static Stored ofPlain(Form form, LongArray words, IntArray ints, FloatArray reals, int quads) {
+        return new Stored(form, words, ints, reals, form.format, quads, Settings.KEYS, 0, 0);
     }
 
     /** The length of the table in local memory that {@link #value} needs. */
@@ -112,7 +112,7 @@ public final class Stored {
 
     /** A quad past the row's last is the last again. */
     void fetch(int slot, int row, int wanted) {
-        int first = row * rowWords;
+        int first = firstWord + row * rowWords;
         int quad = min(wanted, quads - 1);
         if (format > SmallFloats.E4M3) {
             Floats.load(words, first + quad * Floats.wordsInQuad(format), raw, slot, format);
@@ -120,14 +120,14 @@ public final class Stored {
             fetchRecord(slot, first, quad);
         } else {
             raw[slot] = codes(words, first, quad, format);
-            floats[slot] = scale(first + codeWords, quad) * reals.get(unitAt);
+            floats[slot] = scale(first, quad) * reals.get(unitAt);
         }
     }
 
     /** The same where the words can also be read as {@code halves}. */
     void fetch(HalfFloatArray halves, int slot, int row, int wanted) {
         if (format == HALVES) {
-            int first = 4 * (row * quads + min(wanted, quads - 1));
+            int first = 4 * (firstWord + row * rowWords + min(wanted, quads - 1));
             for (int c = 0; c < 4; c++) {
                 floats[4 * slot + c] = halves.get(first + c).getFloat32();
             }
@@ -153,7 +153,7 @@ public final class Stored {
 
     /** As {@link #fetch}, for tensor cores, which take a 16-bit format's quad as it is stored. */
     void fetchWord(int slot, int row, int wanted) {
-        raw[slot] = words.get(row * rowWords + min(wanted, quads - 1));
+        raw[slot] = words.get(firstWord + row * rowWords + min(wanted, quads - 1));
     }
 
     long word(int slot) {
@@ -166,24 +166,10 @@ public final class Stored {
         return channel < 4 * quads ? value : 0f;
     }
 
-    /** One value straight from global memory, without any scale. */
-    static float read(LongArray words, int row, int quads, int channel, FloatArray reals, int format) {
-        return format > SmallFloats.E4M3
-                ? Floats.read(words, row * quads + (channel >> 2), channel & 3, reals, format)
-                : SmallFloats.decode(
-                        (int) codes(words, row * rowWords(quads, format), channel >> 2, format) >> (8 * (channel & 3)),
-                        reals,
-                        format);
-    }
-
     /** As {@link Coding#roundedWeight}, in FP8 attention. */
     static float rounded(float weight, int queryFormat) {
         float larger = TornadoMath.max(weight * Coding.SPLITTER, Coding.LEAST_SPLITTER / Coding.WEIGHT_SCALE);
         return queryFormat == SmallFloats.E4M3 ? larger - (larger - weight) : weight;
-    }
-
-    private boolean isLatent() {
-        return 4 * quads == Sizes.LATENT;
     }
 
     private void fetchRecord(int slot, int first, int quad) {
@@ -200,11 +186,12 @@ public final class Stored {
         }
     }
 
-    private float scale(int scalesAt, int quad) {
-        long word = words.get(scalesAt + (format == SmallFloats.E2M1 ? quad >> 5 : 0));
+    private float scale(int first, int quad) {
+        int at = scalesAt + (format == SmallFloats.E2M1 ? quad >> 2 : 0);
+        int bits = (int) (words.get(first + (at >> 3)) >> (8 * (at & 7)));
         return format == SmallFloats.E2M1
-                ? SmallFloats.decode((int) (word >> (8 * ((quad >> 2) & 7))), reals, SmallFloats.E4M3)
-                : Floats.value((int) word, reals, Floats.F32);
+                ? SmallFloats.decode(bits, reals, SmallFloats.E4M3)
+                : Floats.value(bits, reals, Floats.F32);
     }
 
     /** A quad's codes, with others above them, in the row that starts at word {@code first}. */

@@ -4,6 +4,7 @@ import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Rotation;
+import io.eyewall.internal.problem.Route;
 
 /** Copies a token's rows, with a rotary embedding if asked. One instance serves one thread. */
 public final class MoveKernel {
@@ -12,7 +13,11 @@ public final class MoveKernel {
     private final float[] cos = new float[Sizes.MAX_HEAD_SIZE / 2];
     private final float[] sin = new float[Sizes.MAX_HEAD_SIZE / 2];
 
-    public void run(Moves.Move move, Rotation rotation, Rows from, Rows to) {
+    public void run(Moves.Move move, Rotation loaded, Route route) {
+        Rotation rotation = route.rotates() ? loaded : Rotation.NONE;
+        Rows from = route.from();
+        int toOuter = route.keepsRows() ? move.fromOuter() : move.toOuter();
+        int toRow = route.keepsRows() ? move.fromRow() : move.toRow();
         for (int pair = 0; pair < rotation.pairs(); pair++) {
             double angle = rotation.angle(pair, move.position());
             cos[pair] = (float) Math.cos(angle);
@@ -27,7 +32,7 @@ public final class MoveKernel {
                 row[i] = x * cos[pair] - row[j] * sin[pair];
                 row[j] = row[j] * cos[pair] + x * sin[pair];
             }
-            copier.write(row, to, move.toOuter(), move.toRow(), head);
+            copier.write(row, route.to(), toOuter, toRow, head);
         }
     }
 }

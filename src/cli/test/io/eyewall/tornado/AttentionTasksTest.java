@@ -63,8 +63,7 @@ class AttentionTasksTest {
         TornadoRuntime runtime = TornadoRuntimeProvider.getTornadoRuntime();
         return IntStream.range(0, runtime.getNumBackends())
                 .mapToObj(i -> runtime.getBackend(i).getDevice(0))
-                .flatMap(device -> Stream.of(new Setup(device, true), new Setup(device, false)))
-                .filter(setup -> setup.portable || setup.isCuda());
+                .flatMap(device -> Stream.of(new Setup(device, true), new Setup(device, false)));
     }
 
     private static void assertAccurate(Case source, TornadoNativeArray out) {

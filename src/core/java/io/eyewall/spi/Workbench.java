@@ -3,6 +3,7 @@ package io.eyewall.spi;
 import io.eyewall.CacheFormat;
 import io.eyewall.DType;
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -31,7 +32,10 @@ public interface Workbench {
     Map<String, String> missingEngines();
 
     /** Opens a device whose engine tells {@code listener} the text of each kernel that it writes itself. */
-    Device open(Listing device, String profile, Consumer<String> listener);
+    Device open(Listing device, String profile, Kernels kernels, Consumer<String> listener);
+
+    /** The same for a profile of AMD's or Intel's, with no device behind it: it can only plan. Empty for other profiles. */
+    Optional<Device> openAbsent(String profile, Consumer<String> listener);
 
     /** A copy far larger than any cache, whose amount is the bytes read and written. */
     Ceiling copying(Listing device);
@@ -65,6 +69,7 @@ public interface Workbench {
     enum Kind {
         CUDA,
         TORNADO_CUDA,
+        TORNADO_PTX,
         TORNADO_GPU,
         CPU,
         TORNADO_CPU;

@@ -10,19 +10,15 @@ import io.eyewall.Plan;
 import io.eyewall.Tensor;
 import io.eyewall.internal.engine.TunedProfiles;
 import io.eyewall.internal.memory.View;
-import io.eyewall.internal.tornado.GraphKernels;
-import io.eyewall.internal.tornado.GraphWriter;
-import io.eyewall.internal.tornado.TornadoProvider;
+import io.eyewall.internal.tornado.GraphTasks;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.GridScheduler;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
-import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
@@ -43,35 +39,58 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
  * }
  * }
  *
- * <p>The arrays of one call are all {@code FloatArray}s, all {@code HalfFloatArray}s, or all {@code ShortArray}s that hold
+ * <p>{@link #add} takes any calls of the main API. {@link #prefill}, {@link #append} and {@link #decode} are fixed when they are added, so a CUDA graph can record them. The arrays of one of those are all {@code FloatArray}s, all {@code HalfFloatArray}s, or all {@code ShortArray}s that hold
  * BF16. Moving them to and from the device is yours to do, as for any task. An instance serves one thread, and must stay
  * open for as long as its graphs run.
  */
 public final class AttentionTasks implements AutoCloseable {
-    private final TornadoDevice target;
-    private final GraphKernels kernels;
+    private final GraphTasks tasks;
     private final Device device;
-    private final Map<String, WorkerGrid> grids = new HashMap<>();
 
-    private AttentionTasks(TornadoDevice target, boolean preferCuda) {
-        this.target = target;
-        this.kernels = GraphKernels.on(target, preferCuda);
-        this.device = Device.of(kernels.found(), TunedProfiles.forDevice(kernels.found()));
+    private AttentionTasks(TornadoDevice target, boolean javaKernels) {
+        tasks = new GraphTasks(target, javaKernels);
+        device = Device.of(tasks.found(), TunedProfiles.forDevice(tasks.found()));
     }
 
-    /** With the cuda engine's kernels on TornadoVM's CUDA back end, which needs Ampere or later, and the portable ones elsewhere. */
+    /** With the fastest kernels that the device has: the emitted ones, wherever they run. */
     public static AttentionTasks on(TornadoDevice device) {
-        return new AttentionTasks(device, true);
-    }
-
-    /** With the portable kernels, on any back end. */
-    public static AttentionTasks portable(TornadoDevice device) {
         return new AttentionTasks(device, false);
     }
 
-    /** For making the tensors that an {@link Attention} takes, such as sinks. They must not change once it is in a graph. */
+    /** With the Java kernels, on any back end. */
+    public static AttentionTasks portable(TornadoDevice device) {
+        return new AttentionTasks(device, true);
+    }
+
+    /** For making caches and tensors that stay on the device, and that the tasks can use. */
     public Device device() {
         return device;
+    }
+
+    /**
+     * The start of an array's buffer on the device, as a tensor. Only the body of a task that lists the array can use it, or any view
+     * of it. The array's elements must be as large as {@code dtype}'s.
+     */
+    public Tensor tensor(DType dtype, TornadoNativeArray array, long... shape) {
+        require(
+                array.getElementSize() == dtype.bytes(),
+                "a %s cannot hold %s",
+                array.getClass().getSimpleName(),
+                dtype);
+        requireRoom("the array", array, shape);
+        return tasks.lend(() -> device.wrap(dtype, array.getSegment().asSlice(0, View.bytes(dtype, shape)), shape));
+    }
+
+    /**
+     * Adds a task that calls {@code body} in every execution. The body may make any call on {@link #device}, with other lengths each
+     * time, and its work is done in order with the graph's other tasks.
+     *
+     * @param arrays those behind the {@linkplain #tensor tensors} that it uses
+     */
+    public TaskGraph add(TaskGraph graph, String id, Runnable body, TornadoNativeArray... arrays) {
+        require(arrays.length > 0, "task %s must list an array, as that is what orders it in its graph", id);
+        tasks.add(graph, id, Stream.of(arrays).distinct().toList(), body);
+        return graph;
     }
 
     /** Adds attention over dense keys and values. With {@link Attention#fp8()} it quantises them first. */
@@ -98,12 +117,13 @@ public final class AttentionTasks implements AutoCloseable {
         long[] shape = {cache.lengths().getSize(), tokens, cache.kvHeads(), cache.headSize()};
         requireRoom("k", k, shape);
         requireRoom("v", v, shape);
-        new GraphWriter(graph, id, target, grids)
-                .append(
-                        arrays,
-                        paging(cache),
-                        tokens,
-                        cache.kvHeads() * (cache.headSize() * dtype.bytes() / Long.BYTES));
+        tasks.addAppend(
+                graph,
+                id,
+                arrays,
+                paging(cache),
+                tokens,
+                cache.kvHeads() * (cache.headSize() * dtype.bytes() / Long.BYTES));
         return graph;
     }
 
@@ -136,8 +156,7 @@ public final class AttentionTasks implements AutoCloseable {
      * to your own in {@code scheduler}, and turns off OpenCL's relaxed maths, under which masked scores go wrong.
      */
     public TornadoExecutionPlan configure(TornadoExecutionPlan plan, GridScheduler scheduler) {
-        grids.forEach(scheduler::addWorkerGrid);
-        TornadoProvider.configure(plan, target, scheduler);
+        tasks.configure(plan, scheduler);
         return plan;
     }
 
@@ -161,7 +180,7 @@ public final class AttentionTasks implements AutoCloseable {
             long[] queries,
             long[] keys,
             Batch batch,
-            GraphWriter.@Nullable Paging paging) {
+            GraphTasks.@Nullable Paging paging) {
         DType dtype = typeOf(arrays);
         require(!arrays.subList(0, 3).contains(arrays.getLast()), "out must not be q, k or v");
         List<Tensor> tensors = new ArrayList<>();
@@ -169,19 +188,20 @@ public final class AttentionTasks implements AutoCloseable {
             TornadoNativeArray array = arrays.get(tensors.size());
             long[] shape = name.equals("k") || name.equals("v") ? keys : queries;
             requireRoom(name, array, shape);
-            tensors.add(device.wrap(dtype, kernels.memoryOf(array, View.bytes(dtype, shape)), shape));
+            tensors.add(tensor(dtype, array, shape));
         }
         Plan plan = attention.plan(tensors.get(0), tensors.get(1), tensors.get(2), batch);
-        kernels.add(
-                new GraphWriter(graph, id, target, grids),
+        tasks.addFixed(
+                graph,
+                id,
                 arrays,
                 paging,
                 () -> plan.run(tensors.get(0), tensors.get(1), tensors.get(2), tensors.get(3), null));
         return graph;
     }
 
-    private static GraphWriter.Paging paging(PagedKv cache) {
-        return new GraphWriter.Paging(cache.blockTable(), cache.lengths(), cache.pageSize(), cache.pages());
+    private static GraphTasks.Paging paging(PagedKv cache) {
+        return new GraphTasks.Paging(cache.blockTable(), cache.lengths(), cache.pageSize(), cache.pages());
     }
 
     private static DType typeOf(List<TornadoNativeArray> arrays) {

@@ -35,12 +35,12 @@ public final class AttentionArguments {
     public static final RowsField V = LAYOUT.newRows();
     public static final RowsField OUT = LAYOUT.newRows();
     public static final RowsField LSE = LAYOUT.newRows();
-    public static final LongField TABLE = LAYOUT.newLong();
-    public static final LongField WORKSPACE = LAYOUT.newLong();
-    public static final LongField SLOPES = LAYOUT.newLong();
+    public static final LongField TABLE = LAYOUT.newAddress();
+    public static final LongField WORKSPACE = LAYOUT.newAddress();
+    public static final LongField SLOPES = LAYOUT.newAddress();
 
     /** 0 for none. */
-    public static final LongField SINKS = LAYOUT.newLong();
+    public static final LongField SINKS = LAYOUT.newAddress();
 
     /** The word of the table's header that describes this launch's items. */
     public static final IntField SECTION = LAYOUT.newInt();
@@ -74,8 +74,8 @@ public final class AttentionArguments {
     public static final RowsField DQ = LAYOUT.newRows();
     public static final RowsField DK = LAYOUT.newRows();
     public static final RowsField DV = LAYOUT.newRows();
-    public static final LongField DSINKS = LAYOUT.newLong();
-    public static final LongField STATISTICS = LAYOUT.newLong();
+    public static final LongField DSINKS = LAYOUT.newAddress();
+    public static final LongField STATISTICS = LAYOUT.newAddress();
     public static final IntField CHUNKS_PER_HEAD = LAYOUT.newInt();
     public static final FloatField SCALE = LAYOUT.newFloat();
 
@@ -90,7 +90,7 @@ public final class AttentionArguments {
 
     private static LookupField newLookup() {
         return new LookupField(
-                LAYOUT.newLong(),
+                LAYOUT.newAddress(),
                 Stream.generate(LAYOUT::newLong).limit(ScoreSteps.MAX_RANK).toList(),
                 Stream.generate(LAYOUT::newInt).limit(ScoreSteps.MAX_RANK).toList());
     }

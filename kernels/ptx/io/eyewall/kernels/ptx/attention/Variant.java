@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * Everything that an attention kernel's code depends on. Lengths, strides, head counts and the values of scale and
  * softcap are arguments, so changing them compiles nothing.
  *
- * @param packsOut whether out has a 16-bit type and aligned rows
+ * @param vectorised whether rows are whole, aligned 16-byte vectors
  * @param pageSize 0 unless keys are paged
  * @param scalesFirst whether scores are scaled on their own, and not inside the exponential's multiply-add
  * @param tables the type of each look-up table
@@ -31,7 +31,7 @@ public record Variant(
         int valueDim,
         Coding coding,
         boolean nativeFp8,
-        boolean packsOut,
+        boolean vectorised,
         int pageSize,
         boolean sparse,
         boolean softcap,
@@ -57,7 +57,7 @@ public record Variant(
                 heads.valueDim(),
                 heads.coding(),
                 nativeFp8,
-                problem.vectorised() && !single,
+                problem.vectorised(),
                 problem.layout().pageSize(),
                 problem.isSparse(),
                 scoring.softcap() > 0,
@@ -78,7 +78,7 @@ public record Variant(
                 valueDim,
                 coding,
                 nativeFp8,
-                packsOut,
+                vectorised,
                 pageSize,
                 sparse,
                 softcap,
@@ -89,6 +89,11 @@ public record Variant(
                 mask,
                 tables,
                 tile);
+    }
+
+    /** Whether out has a 16-bit type and aligned rows. */
+    public boolean packsOut() {
+        return vectorised && dtype != DType.F32;
     }
 
     public boolean isLatent() {

@@ -33,15 +33,19 @@ public final class Arguments {
     }
 
     public LongField newLong() {
-        return new LongField(reserve(8));
+        return new LongField(reserve(8), false);
+    }
+
+    public LongField newAddress() {
+        return new LongField(reserve(8), true);
     }
 
     public RowsField newRows() {
-        return new RowsField(newLong(), newLong(), newLong(), newLong());
+        return new RowsField(newAddress(), newLong(), newLong(), newLong());
     }
 
     /** A field, as an instruction's operand. */
-    record Place(int offset) {
+    public record Place(int offset, int bytes, boolean isAddress) {
         @Override
         public String toString() {
             return "[arguments+" + offset + "]";
@@ -49,7 +53,7 @@ public final class Arguments {
     }
 
     private static Place at(int offset) {
-        return new Place(offset);
+        return new Place(offset, Integer.BYTES, false);
     }
 
     public record IntField(int offset) {
@@ -72,20 +76,20 @@ public final class Arguments {
         }
     }
 
-    public record LongField(int offset) {
+    public record LongField(int offset, boolean isAddress) {
         public void set(MemorySegment values, long value) {
             values.set(JAVA_LONG, offset, value);
         }
 
         public I64 get(Ptx ptx) {
-            return ptx.i64("ld.param.b64", at(offset));
+            return ptx.i64("ld.param.b64", new Place(offset, Long.BYTES, isAddress));
         }
     }
 
     /** A tensor's address and its strides in bytes. An absent tensor has address 0. */
     public record RowsField(LongField address, LongField outerStride, LongField rowStride, LongField headStride) {
         public void set(MemorySegment values, @Nullable Rows rows) {
-            address.set(values, rows == null ? 0 : rows.storage().segment().address() + rows.offset());
+            address.set(values, rows == null ? 0 : rows.address());
             if (rows != null) {
                 outerStride.set(values, rows.outerStride());
                 rowStride.set(values, rows.rowStride());

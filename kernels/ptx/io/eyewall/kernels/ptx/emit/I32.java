@@ -149,14 +149,9 @@ public final class I32 extends Register {
         return ptx.i64("cvt.u64.u32", this);
     }
 
-    /** The value that lane {@code lane} holds. */
-    public I32 fromLane(int lane) {
-        return ptx.i32("shfl.sync.idx.b32", this, lane, 31, -1);
-    }
-
     /** Tells the assembler that all lanes agree, so that it may keep what follows from it in uniform registers. */
     public I32 uniform() {
-        return fromLane(0);
+        return ptx.i32("shfl.sync.idx.b32", this, 0, 31, -1);
     }
 
     /** The value of the lane whose number differs in these bits. */

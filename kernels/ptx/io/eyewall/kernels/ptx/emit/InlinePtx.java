@@ -9,10 +9,11 @@ import java.util.stream.Collectors;
 /** The instructions that NVIDIA's OpenCL compiler is given as they are, because OpenCL C has none as fast. */
 final class InlinePtx {
     /** The compiler may move, merge or drop these. */
-    private static final Pattern PURE = Pattern.compile("(ex2|lg2|tanh|div\\.full|cvt.*f16|ld\\.global\\.nc\\.b32).*");
+    private static final Pattern PURE =
+            Pattern.compile("(ex2|lg2|tanh|div\\.full|cvt.*f16|fma.*16x2|prmt|ld\\.global\\.nc\\.b32).*");
 
     private static final Pattern AMONG_LANES = Pattern.compile("(shfl|mma).*");
-    private static final Pattern ON_SHARED_MEMORY = Pattern.compile("(ldmatrix|cp\\.async|bar\\.warp).*");
+    private static final Pattern ON_SHARED_MEMORY = Pattern.compile("(ldmatrix|cp\\.async|bar\\.warp|prefetch).*");
 
     private InlinePtx() {}
 

@@ -18,7 +18,9 @@ public enum MatrixUnit {
     /** Intel's Alchemist. A lane holds columns of A too. */
     XMX_8("xmx8", new Spread(8, 8, 16, false), 8, 8, 8),
     /** Ponte Vecchio and Xe2, likewise. */
-    XMX_16("xmx16", new Spread(16, 16, 16, false), 8, 4, 8);
+    XMX_16("xmx16", new Spread(16, 16, 16, false), 8, 4, 8),
+    /** Plain multiply-adds, which only the general kernels use. */
+    NONE("none", Spread.FOURS, 4, 0, 0);
 
     public static final int DEPTH = 16;
 

@@ -30,6 +30,8 @@ final class OpenClInstructions {
             xor.b32: u0 = u1 ^ u2
             shl.b32: u0 = u1 << u2
             shr.s32: u0 = as_uint(i1 >> i2)
+            popc.b32: u0 = popcount(u1)
+            prmt.b32: u0 = permute(u1, u2, u3)
             mad.lo.s64: l0 = l1 * l2 + l3
             mad.wide.u32: l0 = (ulong) u1 * u2 + l3
             cvt.u64.u32: l0 = u1
@@ -43,15 +45,23 @@ final class OpenClInstructions {
             mul.rn.f32: f0 = f1 * f2
             fma.rn.f32: f0 = fma(f1, f2, f3)
             div.full.f32: f0 = f1 / f2
+            rcp.rn.f32: f0 = reciprocal(f1)
+            div.rn.f32: f0 = quotient(f1, f2)
+            fma.rn.f16x2: u0 = fma_f16(u1 >> 16, u2 >> 16, u3 >> 16) << 16 | fma_f16(u1, u2, u3)
+            fma.rn.bf16x2: u0 = fma_bf16(u1 >> 16, u2 >> 16, u3 >> 16) << 16 | fma_bf16(u1, u2, u3)
             neg.f32: f0 = -f1
             abs.f32: f0 = fabs(f1)
             min.f32: f0 = fmin(f1, f2)
             max.f32: f0 = fmax(f1, f2)
+            max.NaN.f32: f0 = isunordered(f1, f2) ? NAN : fmax(f1, f2)
             copysign.f32: f0 = copysign(f2, f1)
             ex2.approx.ftz.f32: f0 = fast_exp2(f1)
             lg2.approx.f32: f0 = log2(f1)
+            sin.approx.f32: f0 = sin(f1)
+            cos.approx.f32: f0 = cos(f1)
             tanh.approx.f32: f0 = tanh(f1)
             setp.lt.s32: p0 = i1 < i2
+            setp.lt.u32: p0 = u1 < u2
             setp.gt.s32: p0 = i1 > i2
             setp.eq.s32: p0 = u1 == u2
             setp.ne.s32: p0 = u1 != u2
@@ -64,13 +74,14 @@ final class OpenClInstructions {
             not.pred: p0 = !p1
             selp.b32: u0 = p3 ? u1 : u2
             selp.f32: f0 = p3 ? f1 : f2
-            shfl.sync.idx.b32: u0 = from_same_lane(u1, u2)
+            shfl.sync.idx.b32: u0 = same_in_lanes(u1)
+            shfl.sync.up.b32: u0 = from_lane(u1, ((uint) get_local_id(0) - u2) % LANES)
             shfl.sync.bfly.b32: u0 = from_lane(u1, (uint) get_local_id(0) % LANES ^ u2)
             vote.sync.any.pred: p0 = any_lane(p1)
             bar.warp.sync: sync_lanes()
             bar.sync: barrier(CLK_LOCAL_MEM_FENCE)
-            bar.red.or.pred: p0 = any_thread(&vote, p2)
-            cp.async.commit_group cp.async.wait_group cp.async.wait_all: /* copies are done as they start */
+            bar.red.or.pred: p0 = any_thread(p2)
+            cp.async.commit_group cp.async.wait_group cp.async.wait_all prefetch.global.L2: /* copies are done as they start */
             """.lines()
             .map(line -> line.split(": ", 2))
             .flatMap(entry -> Arrays.stream(entry[0].split(" ")).map(opcode -> Map.entry(opcode, entry[1])))
@@ -108,10 +119,15 @@ final class OpenClInstructions {
                     ? assign(operands.getFirst(), "u", memory(type, operands.getLast()))
                     : memory(type, operands.getFirst()) + " = " + as("u", operands.getLast()) + ";";
         }
-        if (opcode.startsWith("ld.param") && operands.getLast() instanceof Arguments.Place(int offset)) {
-            return opcode.endsWith("64")
-                    ? assign(operands.getFirst(), "l", "RELOCATED(ARGUMENT(ulong, " + offset + "))")
-                    : assign(operands.getFirst(), "u", "ARGUMENT(uint, " + offset + ")");
+        if (operands.getLast() instanceof Arguments.Place argument) {
+            return assign(
+                    operands.getFirst(), argument.bytes() == Long.BYTES ? "l" : "u", OpenClPrinter.value(argument));
+        }
+        if (opcode.equals("mov.b64") && operands.getLast() instanceof Vector halves) {
+            return assign(operands.getFirst(), "l", "as_ulong(" + as("u", halves) + ")");
+        }
+        if (opcode.equals("red.shared.or.b32")) {
+            return "atomic_or(&%s, %s);".formatted(memory("uint", operands.getFirst()), as("u", operands.getLast()));
         }
         if (opcode.startsWith("cp.async.cg")) { // the source is valid even where zeros are wanted
             return "{ uint4 chunk = %s; %s = %s ? chunk : (uint4) 0; }"
@@ -120,12 +136,16 @@ final class OpenClInstructions {
                             memory("uint4", operands.getFirst()),
                             as("u", operands.get(3)));
         }
-        if (opcode.startsWith("ldmatrix.sync.aligned.m8n8.x4")
-                && operands.getLast() instanceof Address(Register base, long offset)) {
+        if (opcode.startsWith("ldmatrix") && operands.getLast() instanceof Address(Register base, long offset)) {
             return assign(
                     operands.getFirst(),
                     "u",
-                    "load_matrices(shared, %s + %s, %s)".formatted(as("u", base), offset, opcode.contains("trans")));
+                    "load_matrices(shared, %s + %s, %s)%s"
+                            .formatted(
+                                    as("u", base),
+                                    offset,
+                                    opcode.contains("trans"),
+                                    opcode.contains(".x2") ? ".lo" : ""));
         }
         if (opcode.startsWith("mma.") && opcode.endsWith("f16.f32")) {
             return assign(

@@ -1,87 +1,66 @@
 package io.eyewall.kernels.ptx.emit;
 
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.SortedSet;
+import java.util.TreeSet;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
- * Writes a kernel as OpenCL C, with the signature of a TornadoVM prebuilt task over five buffers. Whoever compiles it
- * defines {@code ARGUMENTS_AT}, the byte of the inputs where its arguments lie, and {@code RECEIPT_AT}: it copies the word there to the
- * outputs, to show that it ran. OpenCL's host has no addresses, so those among the arguments are {@link #address}es.
+ * Writes a kernel as OpenCL C, with the signature of a TornadoVM prebuilt task. Each argument that it reads is a parameter, and an address
+ * two: a buffer and an offset. It adds one to its {@code receipts}, since TornadoVM only prints a failed launch.
  */
 public final class OpenClPrinter {
-    private static final int OFFSET_BITS = 56;
     private static final Map<String, String> TYPES =
             Map.of("b16", "ushort", "b32", "uint", "b64", "ulong", "f32", "float", "pred", "bool");
 
-    private static final String COMMON = """
-            #pragma OPENCL FP_CONTRACT OFF
-            #define ARGUMENT(type, at) (*(__global const type *) (inputs + ARGUMENTS_AT + at))
-            #define BUFFER(n) ((ulong) (n == 1 ? inputs : n == 2 ? keys : n == 3 ? values : n == 4 ? outputs : n == 5 ? scratch : 0))
-            #define RELOCATED(word) (BUFFER(word >> %1$s) + (word & (1ul << %1$s) - 1))
-            bool any_thread(volatile __local uint *vote, bool own) {
-              if (get_local_id(0) == 0) *vote = 0;
-              barrier(CLK_LOCAL_MEM_FENCE);
-              if (own) atomic_or(vote, 1u);
-              barrier(CLK_LOCAL_MEM_FENCE);
-              bool any = *vote;
-              barrier(CLK_LOCAL_MEM_FENCE);
-              return any;
-            }
-            """.formatted(OFFSET_BITS);
+    /** Where the count is in its buffer, past the header that TornadoVM writes there. */
+    public static final int RECEIPTS_AT = 128;
 
     private final StringBuilder text = new StringBuilder();
+    private final SortedSet<Arguments.Place> parameters =
+            new TreeSet<>(Comparator.comparingInt(Arguments.Place::offset));
     private final Dialect dialect;
     private int depth = 1;
-
-    /** In the order of a kernel's parameters. */
-    public enum Buffer {
-        INPUTS(1),
-        KEYS(2),
-        VALUES(3),
-        OUTPUTS(4),
-        SCRATCH(5);
-
-        private final long tag;
-
-        Buffer(long tag) {
-            this.tag = tag;
-        }
-    }
 
     private OpenClPrinter(Dialect dialect) {
         this.dialect = dialect;
     }
 
-    /** What stands in an argument for a byte of a buffer. Smaller numbers, such as strides and 0, stand for themselves. */
-    public static long address(Buffer buffer, long offset) {
-        return buffer.tag << OFFSET_BITS | offset;
-    }
-
-    static String print(Kernel kernel, Dialect dialect) {
+    static Source print(Kernel kernel, Dialect dialect) {
         OpenClPrinter printer = new OpenClPrinter(dialect);
-        printer.text
-                .append("#define LANES " + kernel.spread().lanes() + "\n")
-                .append(COMMON)
-                .append(dialect.prelude())
-                .append(signature(kernel));
         kernel.registers()
                 .forEach((type, count) -> printer.line(IntStream.range(0, count)
                         .mapToObj(i -> type + "_" + i)
                         .collect(Collectors.joining(", ", TYPES.get(type) + " ", ";"))));
         kernel.body().forEach(printer::print);
-        return printer.text.append("}\n").toString();
+        int exchangeBytes = dialect.hasSubGroups() ? 0 : (kernel.threads() + 1) * Integer.BYTES;
+        return new Source(
+                "#define LANES " + kernel.spread().lanes() + "\n#pragma OPENCL FP_CONTRACT OFF\n" + dialect.prelude()
+                        + printer.signature(kernel) + printer.text + "}\n",
+                kernel.threads(),
+                kernel.sharedBytes() + exchangeBytes,
+                List.copyOf(printer.parameters));
     }
 
     static String name(Register register) {
         return register.toString().substring(1);
     }
 
+    static String value(Arguments.Place argument) {
+        return (argument.isAddress() ? "(ulong) buffer_" + argument.offset() + " + " : "") + "argument_"
+                + argument.offset();
+    }
+
     private void print(Statement statement) {
         switch (statement) {
             case Statement.Instruction(Pred guard, String opcode, List<Object> operands) -> {
+                if (!operands.isEmpty() && operands.getLast() instanceof Arguments.Place argument) {
+                    parameters.add(argument);
+                }
                 String plain = (dialect.inlinesPtx() ? InlinePtx.statement(opcode, operands) : Optional.<String>empty())
                         .orElseGet(() -> OpenClInstructions.statement(opcode, operands));
                 line(guard == null ? plain : "if (" + name(guard) + ") " + plain);
@@ -120,15 +99,25 @@ public final class OpenClPrinter {
     }
 
     /** TornadoVM passes four arguments of its own. Declared as local, its third would take 8 bytes from a tile of exactly 48 KiB. */
-    private static String signature(Kernel kernel) {
+    private String signature(Kernel kernel) {
         return """
-            __kernel __attribute__((reqd_work_group_size(%s, 1, 1))) SUB_GROUPS void %s(
-                __global long *context, __constant uchar *constants, __global uchar *unused, __global int *atomics,
-                __global const uchar *restrict inputs, __global const uchar *keys, __global const uchar *values,
-                __global uchar *outputs, __global uchar *scratch) {
-              __local uchar shared[%s] __attribute__((aligned(128)));
-              __local uint vote;
-              if (get_global_id(0) == 0) *(__global uint *) (outputs + RECEIPT_AT) = *(__global const uint *) (inputs + RECEIPT_AT);
-            """.formatted(kernel.threads(), Ptx.ENTRY, Math.max(1, kernel.sharedBytes()));
+    __kernel __attribute__((reqd_work_group_size(%s, 1, 1))) SUB_GROUPS void %s(
+        __global long *context, __constant uchar *constants, __global uchar *unused, __global int *atomics,
+        __global uchar *receipts%s) {
+      __local uchar shared[%s] __attribute__((aligned(128)));
+      %s
+      if (get_global_id(0) == 0) ++*(__global uint *) (receipts + %s);
+    """.formatted(
+                        kernel.threads(),
+                        Ptx.ENTRY,
+                        parameters.stream().map(OpenClPrinter::declaration).collect(Collectors.joining()),
+                        Math.max(1, kernel.sharedBytes()),
+                        dialect.hasSubGroups() ? "" : "__local uint vote, exchanged[" + kernel.threads() + "];",
+                        RECEIPTS_AT);
+    }
+
+    private static String declaration(Arguments.Place argument) {
+        return ",\n    " + (argument.isAddress() ? "__global uchar *buffer_" + argument.offset() + ", " : "")
+                + (argument.bytes() == Long.BYTES ? "ulong" : "uint") + " argument_" + argument.offset();
     }
 }

@@ -220,10 +220,9 @@ public final class Ptx {
     public Source finish(Target target, Arguments arguments, int threads, int resident, int sharedBytes) {
         Kernel kernel = new Kernel(statements, registers, spread, arguments.bytes(), threads, resident, sharedBytes);
         Dialect dialect = target.dialect();
-        return new Source(
-                dialect == null ? PtxPrinter.print(kernel, target, fp8Products) : OpenClPrinter.print(kernel, dialect),
-                threads,
-                sharedBytes);
+        return dialect == null
+                ? new Source(PtxPrinter.print(kernel, target, fp8Products), threads, sharedBytes, List.of())
+                : OpenClPrinter.print(kernel, dialect);
     }
 
     private String register(String type) {

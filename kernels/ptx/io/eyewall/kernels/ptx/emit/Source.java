@@ -1,4 +1,11 @@
 package io.eyewall.kernels.ptx.emit;
 
-/** A kernel's PTX or OpenCL C, and what launching it takes. */
-public record Source(String text, int threads, int sharedBytes) {}
+import java.util.List;
+
+/**
+ * A kernel's PTX or OpenCL C, and what launching it takes.
+ *
+ *
+ * @param parameters in OpenCL C, the arguments that it reads. PTX takes them all as one block
+ */
+public record Source(String text, int threads, int sharedBytes, List<Arguments.Place> parameters) {}

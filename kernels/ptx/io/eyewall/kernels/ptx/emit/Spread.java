@@ -9,8 +9,11 @@ import java.util.function.BinaryOperator;
  * @param sharersAreNeighbours whether a row's lanes follow one another, or lie {@code rows} apart
  */
 public record Spread(int lanes, int rows, int run, boolean sharersAreNeighbours) {
-    /** That of NVIDIA's matrix instructions. Kernels with no matrix instruction have it on every device. */
+    /** That of NVIDIA's matrix instructions. */
     public static final Spread QUADS = new Spread(32, 8, 2, true);
+
+    /** For plain multiply-adds: a lane's part of a tile is nearly square, which takes the fewest loads, and its runs are vectors. */
+    public static final Spread FOURS = new Spread(32, 4, 4, true);
 
     /** The lanes that share a row. */
     public int sharers() {

@@ -28,6 +28,20 @@ public record Target(int capability, int cuda, @Nullable Dialect dialect) {
         this(capability, FIRST_WITH_FP8_MMA);
     }
 
+    /** For the kernels that need no matrix unit. */
+    public Target plain() {
+        return dialect == null ? this : new Target(Dialect.PLAIN);
+    }
+
+    public boolean isOpenCl() {
+        return dialect != null;
+    }
+
+    /** Whether a block's warps may loop unequally often around an exchange. */
+    public boolean hasIndependentWarps() {
+        return dialect == null || dialect.hasSubGroups();
+    }
+
     public MatrixUnit unit() {
         return dialect == null ? MatrixUnit.MMA_SYNC : dialect.unit();
     }

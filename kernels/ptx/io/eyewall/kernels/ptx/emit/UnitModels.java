@@ -41,6 +41,7 @@ final class UnitModels {
                         "j + k / 4 % 2 * 16, k / 8 * 4 + k % 4");
             case XMX_8 -> new Places("r", "l", "k / 2, 2 * i + k % 2", "j, k");
             case XMX_16 -> new Places("r", "l", "k, i", "j, k");
+            case NONE -> throw new AssertionError("there is nothing to model");
         };
     }
 

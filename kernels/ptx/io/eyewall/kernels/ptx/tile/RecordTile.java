@@ -40,7 +40,7 @@ public record RecordTile(Ptx ptx, I32 address, int rows, Records records) {
                     address.plus(row.times(records.bytes())).plus(ptx.lane().times(CHUNK));
             I64 from = source.address.plus(ptx.lane(), CHUNK);
             I32 live = source.live.min(piece).times(records.bytes() / CHUNK).minus(ptx.lane());
-            for (int first = 0; first < chunks; first += Ptx.WARP) {
+            for (int first = 0; first < chunks; first += ptx.spread().lanes()) {
                 ptx.lane()
                         .lessThan(chunks - first)
                         .guard(

@@ -9,8 +9,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** A {@link Warp}'s 16-bit products with quantised keys and values, which it widens in registers. FP8 scales are left to the caller. */
-public final class WideningWarp {
+/** Widens codes in registers, where {@code ldmatrix} puts them. */
+public final class WideningWarp implements CodeProducts {
     private final Ptx ptx;
     private final Coding coding;
     private final Warp warp;
@@ -23,11 +23,12 @@ public final class WideningWarp {
         this.widening = new Widening(ptx, coding, dtype);
     }
 
+    @Override
     public float shortfall() {
         return widening.shortfall();
     }
 
-    /** {@code result = a kᵀ}. In FP8 attention, {@code a} holds codes too. */
+    @Override
     public void multiplyKeys(Accumulator result, SharedTile a, I32 firstRow, RecordTile b) {
         int stepsInChunk = widening.pairs() / 2;
         int groups = b.rows() / 8;
@@ -65,7 +66,7 @@ public final class WideningWarp {
         }
     }
 
-    /** {@code result += a v}. */
+    @Override
     public void accumulate(Accumulator result, Operand a, RecordTile b) {
         int groups = b.rows() / 8;
         List<I32> words = List.of();

@@ -41,6 +41,10 @@ public record Measurement(
     public static List<Measurement> take(Device device, Spec spec, List<Integer> splits) {
         try (Arena arena = Arena.ofShared()) {
             Case source = spec.maker().make(arena, 1);
+            if (spec.step().isPresent()) {
+                return List.of(DecodeStep.measure(
+                        device, spec.text(), source, spec.step().get()));
+            }
             try (LoadedCase loaded = new LoadedCase(device, source)) {
                 Work work = Work.of(source);
                 List<Witness> made =

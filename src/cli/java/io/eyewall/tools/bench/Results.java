@@ -44,7 +44,8 @@ public final class Results {
             "allowed_error",
             "relative_rms_error",
             "plan",
-            "compared_with");
+            "compared_with",
+            "kernels");
 
     private Results() {}
 
@@ -57,7 +58,8 @@ public final class Results {
                 .put("hardware", found.hardware())
                 .put("driver", found.driver())
                 .put("java", Runtime.version().toString())
-                .put("profile", device.profile());
+                .put("profile", device.profile())
+                .put("kernels", device.kernels().toString());
         if (m.accuracy().holds()) {
             Ceilings ceilings = Ceilings.of(found);
             row.put("median_ms", m.medianMillis())

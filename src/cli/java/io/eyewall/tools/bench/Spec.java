@@ -12,14 +12,25 @@ import io.eyewall.tools.cases.Sizes;
 import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** A benchmark case, from text such as {@code prefill:b=4,s=4096,h=16,d=128,causal=true}. */
-public record Spec(String text, CaseMaker maker) {
+/**
+ * A benchmark case, from text such as {@code prefill:b=4,s=4096,h=16,d=128,causal=true}.
+ *
+ * @param step present for a whole decode step, and {@code maker} then makes one layer's attention
+ */
+public record Spec(String text, CaseMaker maker, Optional<StepSize> step) {
+    public record StepSize(int layers, int pageSize) {}
+
+    private static final Set<String> STEP_KEYS = Set.of("b", "s", "h", "hkv", "d", "dtype", "page", "layers");
+
     private static final Set<String> KEYS = Set.of(
             "b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "page", "left", "topk", "records", "longest", "prefix",
-            "alibi", "sinks", "variant");
+            "alibi", "sinks", "variant", "layers");
     private static final int DOCUMENTS = 8;
     private static final int RELATIVE_REACH = 1024;
 
@@ -37,10 +48,14 @@ public record Spec(String text, CaseMaker maker) {
         String kind = kindAndRest[0];
 
         require(
-                Set.of("prefill", "backward", "decode", "mla").contains(kind),
-                "the kind must be prefill, backward, decode or mla, not '%s'",
+                Set.of("prefill", "backward", "decode", "mla", "step").contains(kind),
+                "the kind must be prefill, backward, decode, mla or step, not '%s'",
                 kind);
         CaseOptions fields = fields(kindAndRest.length == 1 ? "" : kindAndRest[1]);
+        if (kind.equals("step")) {
+            return step(text, fields);
+        }
+        require(!fields.values().containsKey("layers"), "layers is for the kind step");
         boolean latent = kind.equals("mla");
         CaseMaker maker = new CaseMaker();
         int batch = size(fields, "b", 1);
@@ -92,7 +107,22 @@ public record Spec(String text, CaseMaker maker) {
                     .queries(IntStream.range(0, batch).map(_ -> queries).toArray());
         }
         addSteps(maker, fields, batch, keys, heads);
-        return new Spec(text, maker);
+        return new Spec(text, maker, Optional.empty());
+    }
+
+    private static Spec step(String text, CaseOptions fields) {
+        require(
+                STEP_KEYS.containsAll(fields.values().keySet()),
+                "a step takes only the keys %s",
+                new TreeSet<>(STEP_KEYS));
+        String layer = fields.values().entrySet().stream()
+                .filter(field -> !Set.of("page", "layers").contains(field.getKey()))
+                .map(field -> field.getKey() + "=" + field.getValue())
+                .collect(Collectors.joining(",", "decode:", ""));
+        CaseMaker maker = read(layer)
+                .maker
+                .queries(IntStream.range(0, size(fields, "b", 1)).map(_ -> 1).toArray());
+        return new Spec(text, maker, Optional.of(new StepSize(size(fields, "layers", 32), size(fields, "page", 16))));
     }
 
     private static void addSteps(CaseMaker maker, CaseOptions fields, int batch, int keys, int heads) {

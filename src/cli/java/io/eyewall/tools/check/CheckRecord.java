@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import io.eyewall.spi.Workbench;
 import java.io.IOException;
 import java.util.List;
@@ -15,12 +16,24 @@ import java.util.stream.Stream;
 
 /** A run of the suite as JSON, with the digest of the kernels that it ran. {@code docs/testing.md} lists the fields. */
 public final class CheckRecord {
-    /** The devices that a release must have been checked on. */
-    public static final List<String> GPU_DEVICES = List.of("cuda", "tornado-cuda", "tornado-opencl");
+    /** What a release must have been checked on. */
+    public static final List<Required> REQUIRED = List.of(
+            new Required("cuda", Kernels.EMITTED),
+            new Required("tornado-cuda", Kernels.EMITTED),
+            new Required("tornado-opencl", Kernels.EMITTED),
+            new Required("tornado-cuda", Kernels.JAVA),
+            new Required("tornado-opencl", Kernels.JAVA));
 
     private static final int VERSION = 1;
 
     private CheckRecord() {}
+
+    public record Required(String device, Kernels kernels) {
+        /** Of its record, before {@code .json}. */
+        public String name() {
+            return kernels == Kernels.JAVA ? device + "-java" : device;
+        }
+    }
 
     /** {@code whole} says that the outcomes are those of the entire suite. */
     public static String json(Device device, List<Outcome> outcomes, boolean whole) throws IOException {
@@ -28,7 +41,8 @@ public final class CheckRecord {
         ObjectNode record = new ObjectMapper()
                 .createObjectNode()
                 .put("version", VERSION)
-                .put("kernels", KernelText.digest(device.name()))
+                .put("kernels", KernelText.digest(device.name(), device.kernels()))
+                .put("kind", device.kernels().toString())
                 .put("device", device.name())
                 .put("gpu", !listing.kind().isCpu())
                 .put("hardware", listing.hardware())

@@ -2,6 +2,7 @@ package io.eyewall.tools.check;
 
 import static java.util.Objects.requireNonNull;
 
+import io.eyewall.Kernels;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.charset.StandardCharsets;
@@ -28,18 +29,18 @@ public final class KernelText {
 
     private KernelText() {}
 
-    /** The SHA-256 of what a device of this name runs. */
-    public static String digest(String device) throws IOException {
+    /** The SHA-256 of what a device of this name runs, with kernels of this kind. */
+    public static String digest(String device, Kernels kind) throws IOException {
         URI uri =
                 URI.create(requireNonNull(KernelText.class.getResource(FOLDER)).toString());
         try (FileSystem _ = uri.getScheme().equals("jar") ? FileSystems.newFileSystem(uri, Map.of()) : null) {
-            return digest(Path.of(uri), device);
+            return digest(Path.of(uri), device, kind);
         }
     }
 
-    static String digest(Path kernels, String device) throws IOException {
+    static String digest(Path kernels, String device, Kernels kind) throws IOException {
         MessageDigest digest = sha256();
-        String language = device.startsWith("cuda") ? "ptx" : device.startsWith("tornado") ? "tornado" : "vector";
+        String language = kind == Kernels.EMITTED ? "ptx" : device.startsWith("tornado") ? "tornado" : "vector";
         for (String folder : List.of(language, "profiles")) {
             try (Stream<Path> files = Files.walk(kernels.resolve(folder))) {
                 for (Path file : files.filter(Files::isRegularFile)

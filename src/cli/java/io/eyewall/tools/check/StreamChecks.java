@@ -6,6 +6,7 @@ import static io.eyewall.tools.check.Expectations.expectRefusal;
 import io.eyewall.Attention;
 import io.eyewall.DType;
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import io.eyewall.KvCache;
 import io.eyewall.Plan;
 import io.eyewall.Replay;
@@ -92,8 +93,10 @@ final class StreamChecks {
                 expect(Arrays.equals(expected, out.toFloatArray()), "step " + i + " differs when replayed");
             }
             int recordings = replay.recordings();
+            // On tornado a step that comes only once, as the two long ones do, is not recorded.
+            int least = device.stream().isPresent() ? 4 : 2;
             expect(
-                    device.stream().isPresent() ? 4 <= recordings && recordings <= 8 : recordings == 0,
+                    device.kernels() == Kernels.EMITTED ? least <= recordings && recordings <= 8 : recordings == 0,
                     "it recorded " + recordings + " times");
         }
     }
@@ -142,7 +145,7 @@ final class StreamChecks {
 
     private static void ownDevices(Device device) {
         inParallel(2, thread -> {
-            try (Device own = Device.open(device.name(), device.profile())) {
+            try (Device own = Device.open(device.name(), device.profile(), device.kernels())) {
                 Expectations.expectAccurate(
                         own, new CaseMaker().uniform(2, 60 + thread, 300).causal());
             }
@@ -174,7 +177,10 @@ final class StreamChecks {
                 }
                 Step step = cache.step(batch);
                 StepPlan plan = Attention.causal().plan(step);
-                step.append(0, token, token);
+                // Tensors come and go, so that memory which is freed twice, or never, would show.
+                try (Tensor passing = i % 10 == 0 ? device.zeros(DType.BF16, 3, 2, 64) : null) {
+                    step.append(0, token, passing == null ? token : passing);
+                }
                 plan.run(0, q, out);
             };
             IntStream.range(0, steps / 10).forEach(decode);

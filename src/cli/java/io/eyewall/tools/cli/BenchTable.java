@@ -42,7 +42,7 @@ final class BenchTable {
 
     /** Columns that no row has are left out. */
     static void print(PrintWriter out, Device device, List<ObjectNode> rows) {
-        out.println(device + ", profile " + device.profile());
+        out.println(device + ", profile " + device.profile() + ", " + device.kernels() + " kernels");
         List<Column> shown = COLUMNS.stream()
                 .map(units -> suited(units, rows))
                 .filter(column -> rows.stream().anyMatch(row -> !Double.isNaN(column.value.applyAsDouble(row))))

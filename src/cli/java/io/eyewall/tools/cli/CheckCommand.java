@@ -85,7 +85,7 @@ final class CheckCommand extends Subcommand {
                 CheckWorkers.serve(device, out());
                 return 0;
             }
-            out().println(device + ", profile " + device.profile());
+            out().println(device + ", profile " + device.profile() + ", " + device.kernels() + " kernels");
             List<Outcome> outcomes = run(checks, device);
             long failed = CheckRecord.with(Outcome.Status.FAIL, outcomes).count();
             long skipped = CheckRecord.with(Outcome.Status.SKIP, outcomes).count();
@@ -117,15 +117,17 @@ final class CheckCommand extends Subcommand {
 
     private int compareWith(Path folder) throws IOException {
         int status = 0;
-        for (String device : CheckRecord.GPU_DEVICES) {
-            Path file = folder.resolve(device + ".json");
-            String digest = KernelText.digest(device);
+        for (CheckRecord.Required required : CheckRecord.REQUIRED) {
+            String device = required.device();
+            Path file = folder.resolve(required.name() + ".json");
+            String digest = KernelText.digest(device, required.kernels());
             Optional<String> objection = Files.exists(file)
                     ? UserFiles.readJson(file, record -> CheckRecord.objection(record, device, digest))
                     : Optional.of("it has no record");
-            out().println(device + ": "
+            out().println(required.name() + ": "
                     + objection
-                            .map(why -> why + ". On a GPU, run: eyewall check --device " + device + " --json " + file)
+                            .map(why -> why + ". On a GPU, run: eyewall check --device " + device + " --kernels "
+                                    + required.kernels() + " --json " + file)
                             .orElse("these kernels passed on a GPU"));
             status = objection.isPresent() ? Main.WRONG_RESULT : status;
         }

@@ -73,7 +73,15 @@ final class CheckWorkers {
                 List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
         command.addAll(List.of("-cp", System.getProperty("java.class.path"), Main.class.getName()));
-        command.addAll(List.of("check", "--serve", "--device", device.name(), "--profile", device.profile()));
+        command.addAll(List.of(
+                "check",
+                "--serve",
+                "--device",
+                device.name(),
+                "--profile",
+                device.profile(),
+                "--kernels",
+                device.kernels().toString()));
         try {
             Process child = new ProcessBuilder(command)
                     .redirectError(ProcessBuilder.Redirect.INHERIT)

@@ -1,9 +1,11 @@
 package io.eyewall.tools.cli;
 
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import io.eyewall.spi.Workbench;
 import io.eyewall.spi.Workbench.Listing;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -14,7 +16,7 @@ final class DeviceOptions {
             names = "--device",
             paramLabel = "NAME",
             description =
-                    "cpu, cuda, tornado, tornado-cuda or tornado-opencl, with an optional :N. Default: the fastest present.")
+                    "cpu, cuda, tornado, or tornado- and cuda, ptx, opencl or metal, with an optional :N. Default: the fastest present.")
     private @Nullable String name;
 
     @Option(
@@ -23,19 +25,37 @@ final class DeviceOptions {
             description = "Tile sizes: a shipped profile or a .properties file. Default: matched to the device.")
     private @Nullable String profile;
 
+    @Option(
+            names = "--kernels",
+            paramLabel = "emitted|java",
+            description = "On tornado, the kind of kernels. Default: emitted, where the device has them.")
+    private @Nullable Kernels kernels;
+
     Listing find() {
         return name == null ? Workbench.load().fastest() : Workbench.load().find(name);
     }
 
     /** Every device, unless an option speaks of one. */
     List<Listing> findAll() {
-        return name == null && profile == null ? Workbench.load().devices() : List.of(find());
+        return name == null && profile == null && kernels == null
+                ? Workbench.load().devices()
+                : List.of(find());
     }
 
-    /** {@code listener} hears the text of each kernel that the engine itself writes. */
+    /** {@code listener} hears the text of each kernel that the engine itself writes. A profile alone needs no GPU of its own. */
     Device openReporting(Consumer<String> listener) {
         Listing device = find();
-        return Workbench.load().open(device, profile == null ? device.profile() : profile, listener);
+        Optional<Device> absent = name == null
+                        && profile != null
+                        && kernels != Kernels.JAVA
+                        && device.kind() != Workbench.Kind.TORNADO_GPU
+                ? Workbench.load().openAbsent(profile, listener)
+                : Optional.empty();
+        return absent.orElseGet(() -> {
+            try (Device chosen = open(device)) {
+                return Workbench.load().open(device, chosen.profile(), chosen.kernels(), listener);
+            }
+        });
     }
 
     Device open() {
@@ -43,6 +63,7 @@ final class DeviceOptions {
     }
 
     Device open(Listing device) {
-        return profile == null ? Device.open(device.name()) : Device.open(device.name(), profile);
+        String chosen = profile == null ? device.profile() : profile;
+        return kernels == null ? Device.open(device.name(), chosen) : Device.open(device.name(), chosen, kernels);
     }
 }

@@ -4,6 +4,7 @@ import static io.eyewall.tools.cases.Checks.require;
 
 import io.eyewall.BackwardPlan;
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import io.eyewall.Plan;
 import io.eyewall.Result;
 import io.eyewall.tools.bench.Spec;
@@ -19,6 +20,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -74,12 +76,12 @@ final class ExplainCommand extends Subcommand {
             if (dump != null) {
                 Files.createDirectories(dump);
                 for (int i = 0; i < modules.size(); i++) {
-                    write(dump.resolve("kernel" + (i + 1) + ".ptx"), modules.get(i));
-                }
-                if (device.name().startsWith("tornado")) {
                     write(
-                            dump.resolve(device.name().contains("cuda") ? "kernels.cu" : "kernels.cl"),
-                            Files.readString(printed));
+                            dump.resolve("kernel" + (i + 1) + (modules.get(i).contains("__kernel") ? ".cl" : ".ptx")),
+                            modules.get(i));
+                }
+                if (device.kernels() == Kernels.JAVA) {
+                    write(dump.resolve("kernels." + suffix(device)), Files.readString(printed));
                 }
             }
         } finally {
@@ -108,7 +110,8 @@ final class ExplainCommand extends Subcommand {
             if (backward != null) {
                 print("backward", backward);
             }
-            if (dump != null) { // TornadoVM compiles a kernel when it first runs
+            if (dump != null && device.kernels() == Kernels.JAVA) { // TornadoVM compiles a kernel when it first runs
+
                 try (Result result = plan.run(loaded.q(), loaded.k(), loaded.v())) {
                     if (backward != null) {
                         backward.run(loaded.q(), loaded.k(), loaded.v(), result, loaded.dout())
@@ -117,6 +120,11 @@ final class ExplainCommand extends Subcommand {
                 }
             }
         }
+    }
+
+    private static String suffix(Device device) {
+        String backEnd = device.name().replaceAll("tornado-|:.*", "");
+        return Map.of("cuda", "cu", "opencl", "cl").getOrDefault(backEnd, backEnd);
     }
 
     /** A line for each of its parts. */

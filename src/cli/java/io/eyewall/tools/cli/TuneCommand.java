@@ -4,6 +4,7 @@ import static io.eyewall.tools.cases.Checks.require;
 import static java.util.Objects.requireNonNull;
 
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import io.eyewall.spi.Workbench;
 import io.eyewall.spi.Workbench.Listing;
 import io.eyewall.tools.cases.AtomicFiles;
@@ -30,6 +31,9 @@ final class TuneCommand extends Subcommand {
             paramLabel = "NAME",
             description = "As for the other commands. Default: the fastest present.")
     private @Nullable String name;
+
+    @Option(names = "--kernels", paramLabel = "emitted|java", description = "As for the other commands.")
+    private @Nullable Kernels kernels;
 
     @Option(names = "--seconds", paramLabel = "N", description = "Start no new trial after this long. Default: 120.")
     private int seconds = 120;
@@ -84,10 +88,17 @@ final class TuneCommand extends Subcommand {
         return line.strip().split("[\\s=:]", 2)[0];
     }
 
+    private Kernels kindOn(Listing device) {
+        try (Device opened = kernels == null ? Device.open(device.name()) : Device.open(device.name(), kernels)) {
+            return opened.kernels();
+        }
+    }
+
     private String search(Listing device) throws IOException {
         Path scratch = Files.createTempFile("eyewall-tune", ".properties");
         try (ProgressBar bar = progressBar("tuning " + device.name(), seconds, !verbose)) {
-            Tuner tuner = new Tuner(device, headSize, scratch, verbose ? line -> Main.complain(err(), line) : _ -> {});
+            Tuner tuner = new Tuner(
+                    device, kindOn(device), headSize, scratch, verbose ? line -> Main.complain(err(), line) : _ -> {});
             long start = System.nanoTime();
             for (long spent = 0;
                     !tuner.isDone() && (spent < seconds || !tuner.hasTriedEach());

@@ -5,7 +5,9 @@ import java.util.Locale;
 /** The TornadoVM back ends that Eyewall runs on. */
 enum BackEnd {
     OPENCL,
-    CUDA;
+    CUDA,
+    PTX,
+    METAL;
 
     /** As the SDK spells it in the names of its files and modules. */
     String id() {

@@ -28,14 +28,22 @@ final class Drivers {
             SymbolLookup driver = SymbolLookup.libraryLookup(library, Arena.global());
             return switch (backEnd) {
                 case OPENCL -> openClObstacle(driver, arena);
-                case CUDA -> cudaObstacle(driver, arena);
+                case CUDA, PTX -> cudaObstacle(driver, arena);
+                case METAL -> Optional.empty(); // every Mac that loads it has a device
             };
         } catch (UnsatisfiedLinkError e) {
-            return Optional.of("its library does not load: "
-                    + String.valueOf(e.getMessage()).replaceFirst(".*libtornado-\\S+: ", ""));
+            return Optional.of(loadingObstacle(String.valueOf(e.getMessage())));
         } catch (Throwable e) {
             throw new IllegalStateException("could not call the " + backEnd.id() + " driver", e);
         }
+    }
+
+    static String loadingObstacle(String complaint) {
+        return "its library does not load: " + complaint.replaceFirst(".*libtornado-\\S+: ", "")
+                + (complaint.contains("libnvrtc")
+                        ? ". That file comes with the CUDA toolkit: put it on LD_LIBRARY_PATH, or take the SDK "
+                                + Sdk.sdkmanName("ptx") + ", which needs no toolkit"
+                        : "");
     }
 
     private static Optional<String> openClObstacle(SymbolLookup driver, Arena arena) throws Throwable {

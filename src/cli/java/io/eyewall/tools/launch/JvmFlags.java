@@ -37,7 +37,7 @@ public record JvmFlags(List<String> flags, List<String> notes) {
         } else {
             Sdk sdk = Sdk.at(machine.sdkHome().get());
             BackEndChoice choice = BackEndChoice.of(sdk, machine);
-            notes.addAll(choice.leftOut());
+            notes.addAll(choice.notes());
             if (!choice.started().isEmpty()) {
                 flags.addAll(TornadoFlags.of(sdk, choice.started()));
             }

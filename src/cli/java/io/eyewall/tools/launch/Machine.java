@@ -14,7 +14,7 @@ import java.util.stream.Stream;
  */
 record Machine(
         Path javaHome,
-        int jdk,
+        Runtime.Version jdk,
         boolean hasAvx512,
         Optional<Path> sdkHome,
         BiFunction<BackEnd, Path, Optional<String>> obstacles) {
@@ -22,7 +22,7 @@ record Machine(
     static Machine current() throws IOException {
         return new Machine(
                 Path.of(System.getProperty("java.home")),
-                Runtime.version().feature(),
+                Runtime.version(),
                 listsAvx512(Path.of("/proc/cpuinfo")),
                 Optional.ofNullable(System.getenv("TORNADOVM_HOME"))
                         .filter(home -> !home.isEmpty())

@@ -12,6 +12,11 @@ import java.util.stream.Stream;
 
 /** The files of an installed TornadoVM SDK. */
 record Sdk(Path home, List<Path> jars, List<String> templateLines) {
+    /** The one that Eyewall was tested on, and the JDK that it then needs, or a later update of that. */
+    static final String TESTED = "5.2.0";
+
+    static final Runtime.Version JDK = Runtime.Version.parse("25.0.2");
+
     /** The SDK's {@code tornado-argfile} is made from this, and in a released SDK holds its build machine's paths. */
     private static final String TEMPLATE = "tornado-argfile.template";
 
@@ -53,6 +58,17 @@ record Sdk(Path home, List<Path> jars, List<String> templateLines) {
                 .findFirst();
     }
 
+    /** By the name of its runtime. */
+    String version() {
+        return nameOf(jars.stream().filter(Sdk::isRuntime).findFirst().orElseThrow())
+                .replaceAll("^tornado-runtime-|(-jdk.*)?\\.jar$", "");
+    }
+
+    /** Of the tested SDK with this back end. SDKMAN's default is built for JDK 21. */
+    static String sdkmanName(String backEnd) {
+        return TESTED + "-jdk" + JDK.feature() + "-" + backEnd;
+    }
+
     /** The names of its back ends, those that Eyewall does not use among them. */
     List<String> backEnds() {
         return jars.stream().flatMap(jar -> backEndOf(jar).stream()).toList();
@@ -72,7 +88,9 @@ record Sdk(Path home, List<Path> jars, List<String> templateLines) {
     }
 
     Path library(BackEnd backEnd) {
-        return libraries().resolve(System.mapLibraryName("tornado-" + backEnd.id()));
+        return libraries()
+                .resolve(System.mapLibraryName(
+                        backEnd == BackEnd.METAL ? "tornado-objc-metal" : "tornado-" + backEnd.id()));
     }
 
     static String nameOf(Path file) {

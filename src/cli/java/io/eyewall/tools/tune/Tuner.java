@@ -2,6 +2,7 @@ package io.eyewall.tools.tune;
 
 import io.eyewall.Device;
 import io.eyewall.DeviceException;
+import io.eyewall.Kernels;
 import io.eyewall.Result;
 import io.eyewall.spi.Workbench;
 import io.eyewall.spi.Workbench.Kind;
@@ -27,10 +28,12 @@ import java.util.OptionalDouble;
 import java.util.StringJoiner;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Predicate;
 
 /** Searches a device's prefill and decode tiles for one head size, starting from its shipped profile. */
 public final class Tuner {
     private final Listing device;
+    private final Kernels kind;
     private final int headSize;
     private final Path scratch;
     private final Consumer<String> log;
@@ -38,8 +41,9 @@ public final class Tuner {
     private int turn;
 
     /** {@code scratch} is a {@code .properties} file to write candidates to. {@code log} hears of each. */
-    public Tuner(Listing device, int headSize, Path scratch, Consumer<String> log) {
+    public Tuner(Listing device, Kernels kind, int headSize, Path scratch, Consumer<String> log) {
         this.device = device;
+        this.kind = kind;
         this.headSize = headSize;
         this.scratch = scratch;
         this.log = log;
@@ -48,22 +52,30 @@ public final class Tuner {
         boolean small = device.kind().isCpu();
         String prefill = small
                 ? "prefill:s=1024,h=4,dtype=f32"
-                : device.kind() == Kind.CUDA ? "prefill:b=4,s=4096,h=16" : "prefill:s=4096,h=16,dtype=f16";
+                : kind == Kernels.EMITTED ? "prefill:b=4,s=4096,h=16" : "prefill:s=4096,h=16,dtype=f16";
         String decode = "decode:h=32,hkv=8,page=16," + (small ? "b=4,s=1024" : "b=32,s=4096");
-        List<String> kernels = switch (device.kind()) {
-            case CPU -> List.of("cpu.prefill", "cpu.decode");
-            case CUDA ->
-                List.of(shipped.apply("cuda.wgmma").isPresent() ? "cuda.wgmma" : "cuda.mma", "cuda.mma.decode");
-            default ->
-                device.kind() == Kind.TORNADO_CUDA
-                                && shipped.apply("tornado.mma").isPresent()
-                        ? List.of("tornado.mma", "tornado.mma.decode")
-                        : List.of("tornado.prefill", "tornado.decode");
-        };
-        for (String kernel : kernels) {
+        for (String kernel : kernels(each -> shipped.apply(each).isPresent())) {
             Spec spec = Spec.parse((kernel.endsWith("decode") ? decode : prefill + ",causal=true") + ",d=" + headSize);
             climbs.put(kernel, new Climb(shipped.apply(kernel).orElseThrow(), tile -> millis(kernel, tile, spec)));
         }
+    }
+
+    /** The keys of the two that the timed cases run on. */
+    private List<String> kernels(Predicate<String> isShipped) {
+        if (device.kind() == Kind.CPU) {
+            return List.of("cpu.prefill", "cpu.decode");
+        }
+        if (kind == Kernels.JAVA) {
+            return device.kind() == Kind.TORNADO_CUDA && isShipped.test("tornado.mma")
+                    ? List.of("tornado.mma", "tornado.mma.decode")
+                    : List.of("tornado.prefill", "tornado.decode");
+        }
+        if (device.name().startsWith("tornado-opencl")) {
+            return isShipped.test("opencl.mma")
+                    ? List.of("opencl.mma", "opencl.mma.decode")
+                    : List.of("opencl.general", "opencl.general.decode");
+        }
+        return List.of(isShipped.test("cuda.wgmma") ? "cuda.wgmma" : "cuda.mma", "cuda.mma.decode");
     }
 
     public boolean isDone() {
@@ -128,7 +140,7 @@ public final class Tuner {
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
-        try (Device opened = Device.open(device.name(), scratch.toString())) {
+        try (Device opened = Device.open(device.name(), scratch.toString(), kind)) {
             Measurement measured = Measurement.take(opened, spec);
             if (!measured.accuracy().holds() || !isRightAtEdges(opened, kernel.endsWith("decode"))) {
                 log.accept(entry + ": dropped, as its result is wrong");

@@ -7,6 +7,7 @@ import io.eyewall.BackwardPlan;
 import io.eyewall.ChildJvm;
 import io.eyewall.DType;
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import io.eyewall.Plan;
 import io.eyewall.Result;
 import io.eyewall.Scope;
@@ -18,28 +19,22 @@ import io.eyewall.tools.cases.CaseMaker;
 import io.eyewall.tools.cases.CaseMaker.Extra;
 import io.eyewall.tools.cases.GradientAccuracy;
 import io.eyewall.tools.cases.LoadedCase;
-import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.management.ManagementFactory;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The emitted kernels on a software model of each matrix unit, for which Intel's OpenCL for CPUs has the sub-groups. */
 @Tag("slow")
 class MatrixUnitTest {
-    @TempDir
-    private Path folder;
 
     @ParameterizedTest
     @CsvSource({"hopper,mma.sync", "cdna,mfma", "rdna,wmma-rdna3", "rdna4,wmma-rdna4", "xe,xmx8", "xe2,xmx16"})
-    void everyRowIsRight(String shipped, String unit) throws IOException {
+    void everyRowIsRight(String shipped, String unit) {
         String runtime = System.getenv("INTEL_OPENCL");
         assumeTrue(runtime != null, "INTEL_OPENCL does not name Intel's runtime, so no unit was modelled");
         Map<String, String> environment = Map.of(
@@ -48,32 +43,23 @@ class MatrixUnitTest {
                 "LD_PRELOAD",
                 System.getenv().getOrDefault("LD_PRELOAD", "") + ":" + runtime + "/lib/libstdc++.so.6");
         ChildJvm run = ChildJvm.run(
-                environment,
-                ManagementFactory.getRuntimeMXBean().getInputArguments(),
-                Cases.class.getName(),
-                emitted(shipped));
+                environment, ManagementFactory.getRuntimeMXBean().getInputArguments(), Cases.class.getName(), shipped);
         assertThat(run.status()).as(run.output()).isZero();
         assertThat(run.output())
-                .contains("emitted prefill", "emitted decode", "emitted backward", "a software model of " + unit)
-                .doesNotContain("portable");
+                .contains("mma kernel", "mma backward", "a software model of " + unit)
+                .doesNotContain("portable", "no matrix unit");
     }
 
     @Test
-    void aDeviceThatCannotCompileThemGetsTheJavaKernelsAndIsToldWhy() throws IOException {
+    void aDeviceWithNoSubGroupsUsesNoUnitAndSaysWhy() {
         List<Provider.Found> pocl = Engines.search("tornado").devices().stream()
                 .filter(found -> found.driver().startsWith("Portable Computing Language"))
                 .toList();
         assumeTrue(!pocl.isEmpty(), "PoCL is not installed");
-        try (Device device = Device.open(pocl.getFirst().name(), emitted("xe"))) {
+        try (Device device = Device.open(pocl.getFirst().name(), "xe", Kernels.EMITTED)) {
             assertThat(judged(device, new CaseMaker().uniform(1, 2, 40)))
-                    .contains("portable decode", "not the emitted kernels for xmx8");
+                    .contains("general kernel", "with no matrix unit, as xmx8 is of no use");
         }
-    }
-
-    private String emitted(String shipped) throws IOException {
-        return Files.writeString(
-                        folder.resolve("emitted.properties"), "version = 1\nkernels = emitted\nextends = " + shipped)
-                .toString();
     }
 
     /** Returns its plans. */
@@ -100,7 +86,17 @@ class MatrixUnitTest {
         private Cases() {}
 
         static void main(String[] arguments) {
-            try (Device device = Device.open("tornado-opencl", arguments[0])) {
+            try (Device device = Device.open("tornado-opencl", arguments[0], Kernels.EMITTED)) {
+                IO.println(judged(
+                        device,
+                        new CaseMaker()
+                                .heads(2, 1, 64)
+                                .queries(1, 20)
+                                .keys(70, 33)
+                                .paged(16)
+                                .option("kv-format", "fp4")));
+                IO.println(judged(
+                        device, new CaseMaker().latent(3).uniform(1, 1, 50).sparse(37, true)));
                 IO.println(judged(
                         device,
                         new CaseMaker()

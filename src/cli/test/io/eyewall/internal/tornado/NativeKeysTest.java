@@ -57,7 +57,7 @@ class NativeKeysTest {
                     .map(target -> TornadoProvider.describe(
                             target,
                             (plain, profile) ->
-                                    new TornadoEngine(new Accelerator(plain.name, plain.device, true), profile)))
+                                    new JavaEngine(new Accelerator(plain.name, plain.device, true), profile, true)))
                     .filter(described -> described.name().equals(arguments[0]))
                     .findFirst()
                     .orElseThrow();

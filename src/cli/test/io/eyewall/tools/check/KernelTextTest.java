@@ -2,6 +2,7 @@ package io.eyewall.tools.check;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.eyewall.Kernels;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,7 +17,7 @@ class KernelTextTest {
     private String digestOf(String source) throws IOException {
         Files.createDirectories(folder.resolve("profiles"));
         Files.writeString(Files.createDirectories(folder.resolve("ptx")).resolve("Kernel.java"), source);
-        return KernelText.digest(folder, "cuda:0");
+        return KernelText.digest(folder, "cuda:0", Kernels.EMITTED);
     }
 
     @Test
@@ -30,8 +31,8 @@ class KernelTextTest {
 
     @Test
     void theBuildCarriesTheSourcesAsTheyAre() throws IOException {
-        assertThat(KernelText.digest("tornado-cuda:0"))
-                .isEqualTo(KernelText.digest(Path.of("kernels"), "tornado"))
-                .isNotEqualTo(KernelText.digest("cuda:0"));
+        assertThat(KernelText.digest("tornado-cuda:0", Kernels.JAVA))
+                .isEqualTo(KernelText.digest(Path.of("kernels"), "tornado", Kernels.JAVA))
+                .isNotEqualTo(KernelText.digest("tornado-cuda:0", Kernels.EMITTED));
     }
 }

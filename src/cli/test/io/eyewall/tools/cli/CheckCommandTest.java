@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.eyewall.Kernels;
 import io.eyewall.tools.check.CheckRecord;
 import io.eyewall.tools.check.KernelText;
 import java.io.IOException;
@@ -30,7 +31,7 @@ class CheckCommandTest {
         assertThat(run.out()).contains("4 passed, 0 failed, 1 skipped");
         JsonNode record = new ObjectMapper().readTree(file.toFile());
         assertThat(record.path("kernels").asText())
-                .isEqualTo(KernelText.digest("cpu"))
+                .isEqualTo(KernelText.digest("cpu", Kernels.JAVA))
                 .hasSize(64);
         assertThat(record.path("passed").asInt()).isEqualTo(4);
         assertThat(record.path("whole").asBoolean(true)).isFalse();
@@ -48,16 +49,17 @@ class CheckCommandTest {
     void recordsVouchOnlyForTheseKernelsWholeAndOnAGpu(
             String field, String value, int status, String message, @TempDir Path folder) throws IOException {
         ObjectMapper json = new ObjectMapper();
-        for (String device : CheckRecord.GPU_DEVICES) {
+        for (CheckRecord.Required required : CheckRecord.REQUIRED) {
+            String device = required.device();
             ObjectNode record = json.createObjectNode()
                     .put("version", 1)
                     .put("device", device + ":0")
                     .put("gpu", true)
                     .put("whole", true)
-                    .put("kernels", KernelText.digest(device));
+                    .put("kernels", KernelText.digest(device, required.kernels()));
             record.putObject("failed");
             json.writeValue(
-                    folder.resolve(device + ".json").toFile(),
+                    folder.resolve(required.name() + ".json").toFile(),
                     device.equals("cuda") ? record.set(field, json.readTree(value)) : record);
         }
         Invocation run = Invocation.of("check", "--records", folder);

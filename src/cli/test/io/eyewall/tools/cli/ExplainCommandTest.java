@@ -65,7 +65,15 @@ class ExplainCommandTest {
                 "decode:s=64,h=1,d=64");
         assertThat(run.status()).as(run.output()).isZero();
         try (Stream<Path> files = Files.list(folder)) {
-            assertThat(files.findFirst().orElseThrow()).content().containsPattern("\\.entry eyewall|void decode");
+            assertThat(files.findFirst().orElseThrow()).content().containsPattern("\\.entry eyewall|void .*eyewall");
         }
+    }
+
+    @Test
+    void itDumpsAnAbsentCardsKernelsOnAnyMachine(@TempDir Path folder) {
+        Invocation run = Invocation.of("explain", "--profile", "cdna", "--dump", folder, "prefill:s=256,h=1,d=128");
+
+        assertThat(run.out()).contains("profile cdna, on mfma");
+        assertThat(folder.resolve("kernel1.cl")).content().contains("__builtin_amdgcn_mfma_f32_16x16x16bf16_1k");
     }
 }

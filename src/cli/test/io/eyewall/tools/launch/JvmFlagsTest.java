@@ -18,14 +18,14 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class JvmFlagsTest {
-    private static final int JDK = Runtime.version().feature();
+    private static final Runtime.Version JDK = Sdk.JDK;
     private static final List<String> PLAIN =
             List.of("--add-modules=jdk.incubator.vector", "--enable-native-access=ALL-UNNAMED");
 
     @TempDir
     private Path folder;
 
-    private JvmFlags flags(Path sdk, int jdk, Map<BackEnd, String> obstacles) throws IOException {
+    private JvmFlags flags(Path sdk, Runtime.Version jdk, Map<BackEnd, String> obstacles) throws IOException {
         return JvmFlags.of(new Machine(
                 folder.resolve("Bob's jdk"),
                 jdk,
@@ -51,18 +51,19 @@ class JvmFlagsTest {
                 .contains(
                         "--add-exports=a/b=tornado.runtime,tornado.drivers.common",
                         "--add-exports=a/b=tornado.drivers.cuda",
-                        "--enable-native-access=tornado.drivers.cuda,tornado.drivers.opencl",
+                        "--enable-native-access=tornado.drivers.cuda,tornado.drivers.opencl,tornado.drivers.ptx",
                         "-Dmade.up.settings=" + sdk + "/etc",
                         "-Djava.library.path=" + sdk + "/lib",
                         "-Dtornado.recover.bailout=False");
         assertThat(String.join("\n", flags.flags()))
                 .contains("asm-9.9.jar", "tornado-drivers-common", "tornado-drivers-cuda", "tornado-drivers-opencl")
-                .doesNotContain("ptx", "cublas", "examples", "jmh", ".:", "#", "${", "elsewhere", "build/machine");
-        assertThat(flags.notes()).containsExactly("TornadoVM's ptx back end is left out, as Eyewall does not use it.");
+                .doesNotContain("spirv", "cublas", "examples", "jmh", ".:", "#", "${", "elsewhere", "build/machine");
+        assertThat(flags.notes())
+                .containsExactly("TornadoVM's spirv back end is left out, as Eyewall does not use it.");
     }
 
     @ParameterizedTest
-    @EnumSource
+    @EnumSource(names = {"OPENCL", "CUDA", "PTX"})
     void aBackEndWithNoDeviceIsLeftOutAndTheOtherKept(BackEnd idle) throws IOException {
         String other = idle == BackEnd.CUDA ? "opencl" : "cuda";
         JvmFlags flags = flags(MadeUpSdk.in(folder), JDK, Map.of(idle, "its driver has no device"));
@@ -77,16 +78,53 @@ class JvmFlagsTest {
     void withNoBackEndLeftTornadoVmIsNotStarted() throws IOException {
         Path sdk = MadeUpSdk.in(folder);
         Files.delete(MadeUpSdk.library(sdk, "cuda"));
-        JvmFlags flags = flags(sdk, JDK, Map.of(BackEnd.OPENCL, "it has no device"));
+        JvmFlags flags = flags(sdk, JDK, Map.of(BackEnd.OPENCL, "it has no device", BackEnd.PTX, "it has no device"));
+
         assertThat(flags.flags()).isEqualTo(PLAIN);
         assertThat(flags.argfile()).contains("there is no " + MadeUpSdk.library(sdk, "cuda"), "no back end of the SDK");
     }
 
     @Test
     void anSdkForAnotherJdkIsLeftOut() throws IOException {
-        JvmFlags flags = flags(MadeUpSdk.in(folder), JDK + 1, Map.of());
+        JvmFlags flags = flags(MadeUpSdk.in(folder), Runtime.Version.parse("26"), Map.of());
         assertThat(flags.flags()).isEqualTo(PLAIN);
-        assertThat(flags.argfile()).contains("is for JDK " + JDK + ", and this is JDK " + (JDK + 1));
+        assertThat(flags.argfile())
+                .contains("is for JDK 25, and this is JDK 26", "sdk install tornadovm 5.2.0-jdk25-cuda");
+    }
+
+    @Test
+    void anEarlierUpdateOfTheJdkIsNamed() throws IOException {
+        JvmFlags flags = flags(MadeUpSdk.in(folder), Runtime.Version.parse("25.0.1+8"), Map.of());
+
+        assertThat(flags.flags()).isEqualTo(PLAIN);
+        assertThat(flags.argfile()).contains("needs JDK 25.0.2 or a later update, and this is JDK 25.0.1");
+    }
+
+    @Test
+    void anotherVersionStartsAndIsCalledUntested() throws IOException {
+        Path jars = MadeUpSdk.in(folder).resolve("share/java/tornado");
+        Files.move(jars.resolve("tornado-runtime-5.2.0-jdk25.jar"), jars.resolve("tornado-runtime-6.0.1-jdk25.jar"));
+
+        assertThat(flags(folder, JDK, Map.of()).argfile())
+                .contains("is TornadoVM 6.0.1, on which Eyewall was never tested", "--module-path");
+    }
+
+    @Test
+    void metalStartsAndIsCalledNeverRun() throws IOException {
+        Path sdk = MadeUpSdk.in(folder);
+        Files.createFile(sdk.resolve("share/java/tornado/tornado-drivers-metal-5.2.0-jdk25.jar"));
+        Files.createFile(MadeUpSdk.library(sdk, "objc-metal"));
+
+        assertThat(flags(sdk, JDK, Map.of()).argfile())
+                .contains("has never run on TornadoVM's metal back end", "tornado.drivers.metal");
+    }
+
+    @Test
+    void aMissingNvrtcIsNamedWithItsCure() {
+        assertThat(Drivers.loadingObstacle(
+                        "/sdk/lib/libtornado-cuda.so: libnvrtc.so.13: cannot open shared object file"))
+                .startsWith("its library does not load: libnvrtc.so.13")
+                .contains("CUDA toolkit", "5.2.0-jdk25-ptx");
     }
 
     @Test
@@ -113,7 +151,7 @@ class JvmFlagsTest {
     @Test
     void anSdkWithNoRuntimeIsRefused() throws IOException {
         Path sdk = MadeUpSdk.in(folder);
-        Files.delete(sdk.resolve("share/java/tornado/tornado-runtime-5.2.0-jdk" + JDK + ".jar"));
+        Files.delete(sdk.resolve("share/java/tornado/tornado-runtime-5.2.0-jdk25.jar"));
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> flags(sdk, JDK, Map.of()))
                 .withMessageContaining("it has no share/java/tornado/tornado-runtime-");

@@ -5,7 +5,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** A folder laid out as an SDK with three back ends. Its jars are empty, and its libraries are not libraries. */
+/** A folder laid out as an SDK with four back ends. Its jars are empty, and its libraries are not libraries. */
 final class MadeUpSdk {
     private static final List<String> JARS = List.of(
             "asm-9.9",
@@ -17,7 +17,8 @@ final class MadeUpSdk {
             "tornado-drivers-common-%s",
             "tornado-drivers-cuda-%s",
             "tornado-drivers-opencl-%s",
-            "tornado-drivers-ptx-%s");
+            "tornado-drivers-ptx-%s",
+            "tornado-drivers-spirv-%s");
 
     private static final String TEMPLATE = """
             # a comment
@@ -31,6 +32,7 @@ final class MadeUpSdk {
             --add-exports a/b=tornado.drivers.opencl
             --add-exports=a/b=tornado.drivers.cuda
             --add-exports=a/b=tornado.drivers.ptx
+            --add-exports=a/b=tornado.drivers.spirv
             """;
 
     private MadeUpSdk() {}
@@ -40,8 +42,7 @@ final class MadeUpSdk {
         Files.createDirectories(home.resolve("share/java/graalJars"));
         Files.createDirectories(home.resolve("lib"));
         for (String jar : JARS) {
-            Files.createFile(jars.resolve(
-                    jar.replace("%s", "5.2.0-jdk" + Runtime.version().feature()) + ".jar"));
+            Files.createFile(jars.resolve(jar.replace("%s", "5.2.0-jdk25") + ".jar"));
         }
         for (String backEnd : List.of("opencl", "cuda", "ptx")) {
             Files.writeString(library(home, backEnd), "not a library");

@@ -3,6 +3,7 @@ package io.eyewall.internal.cpu;
 import static java.util.Objects.requireNonNull;
 
 import io.eyewall.DType;
+import io.eyewall.Kernels;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
@@ -25,11 +26,13 @@ import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Partial;
 import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Rotation;
 import io.eyewall.internal.problem.Route;
 import io.eyewall.kernels.vector.Call;
 import io.eyewall.kernels.vector.DecodeKernel;
 import io.eyewall.kernels.vector.EncodeKernel;
 import io.eyewall.kernels.vector.MergeKernel;
+import io.eyewall.kernels.vector.MoveKernel;
 import io.eyewall.kernels.vector.PrefillKernel;
 import io.eyewall.kernels.vector.TileMath;
 import java.lang.foreign.MemorySegment;
@@ -44,18 +47,23 @@ final class CpuEngine implements Engine {
 
     private final Profile profile;
     private final Workers workers;
-    private final @Nullable Kernels[] kernels;
+    private final @Nullable Workshop[] kernels;
     private final EncodeKernel[] encoders;
     private HostStorage workspace = HostStorage.allocate(NAME, 0);
 
     /** One worker's scratch memory, kept for as long as calls have the same heads. */
-    private record Kernels(Heads heads, PrefillKernel prefill, DecodeKernel decode, MergeKernel merge) {}
+    private record Workshop(Heads heads, PrefillKernel prefill, DecodeKernel decode, MergeKernel merge) {}
 
     CpuEngine(Profile profile, int cores) {
         this.profile = profile;
         this.workers = new Workers(cores);
-        this.kernels = new Kernels[cores];
+        this.kernels = new Workshop[cores];
         this.encoders = Stream.generate(EncodeKernel::new).limit(cores).toArray(EncodeKernel[]::new);
+    }
+
+    @Override
+    public Kernels kernels() {
+        return Kernels.JAVA;
     }
 
     @Override
@@ -128,12 +136,12 @@ final class CpuEngine implements Engine {
                         .run(call, schedule.merges().get(index)));
     }
 
-    private Kernels kernels(int worker, Schedule schedule) {
+    private Workshop kernels(int worker, Schedule schedule) {
         Heads heads = schedule.problem().heads();
-        Kernels own = kernels[worker];
+        Workshop own = kernels[worker];
         if (own == null || !own.heads.equals(heads)) {
             Tiling tiling = schedule.tiling();
-            own = new Kernels(
+            own = new Workshop(
                     heads,
                     new PrefillKernel(heads, tiling.prefill().tile()),
                     new DecodeKernel(heads, tiling.decode().tile()),
@@ -158,13 +166,26 @@ final class CpuEngine implements Engine {
 
     @Override
     public Mover newMover() {
-        return Mover.of((moves, routes) -> {
-            if (routes.getFirst().to().codes() == null) {
-                HostOperations.move(moves, routes);
-            } else {
-                routes.forEach(route -> encode(moves.tokens(), route));
+        return new Mover() {
+            private Moves moves = new Moves(List.of(), Rotation.NONE);
+
+            @Override
+            public void load(Moves loaded) {
+                moves = loaded;
             }
-        });
+
+            @Override
+            public void run(List<Route> routes) {
+                MoveKernel kernel = new MoveKernel();
+                for (Route route : routes) {
+                    if (route.to().codes() == null) {
+                        moves.tokens().forEach(move -> kernel.run(move, moves.rotation(), route));
+                    } else {
+                        encode(moves.tokens(), route);
+                    }
+                }
+            }
+        };
     }
 
     private void encode(List<Moves.Move> moves, Route route) {
@@ -193,7 +214,12 @@ final class CpuEngine implements Engine {
 
     @Override
     public void merge(Partial a, Partial b, Partial into) {
-        HostOperations.merge(a, b, into);
+        MergeKernel kernel = new MergeKernel();
+        for (int outer = 0; outer < into.out().outer(); outer++) {
+            for (int row = 0; row < into.out().rows(); row++) {
+                kernel.run(List.of(a, b), into, outer, row);
+            }
+        }
     }
 
     @Override

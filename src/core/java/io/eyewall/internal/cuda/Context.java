@@ -3,10 +3,9 @@ package io.eyewall.internal.cuda;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.gpu.Visits;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.Optional;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A GPU's primary context, or another runtime's, and one stream in it. The context is current only during each call, so any thread may call,
@@ -16,20 +15,16 @@ final class Context implements DriverLibrary, AutoCloseable {
     private static final int NON_BLOCKING = 1;
 
     final Gpu gpu;
-    final long stream;
+    final Visits visits = new Visits();
 
     /** For native memory that lives as long as the device. */
     final Arena arena = Arena.ofShared();
 
     private final long handle;
+    private final long ownStream;
     private final boolean primary;
     private final long popped = arena.allocate(JAVA_LONG).address();
     private boolean capturing;
-
-    private @Nullable Visit visit;
-
-    /** Launches made for another runtime: on its stream, which it may be capturing, and from its copy of the work table. */
-    record Visit(long stream, long table, boolean rehearsal) {}
 
     Context(Gpu gpu) {
         this(gpu, gpu.driver().get(Driver.RETAIN_CONTEXT, gpu.handle()), true);
@@ -43,20 +38,12 @@ final class Context implements DriverLibrary, AutoCloseable {
         this.gpu = gpu;
         this.handle = handle;
         this.primary = primary;
-        this.stream = get(Driver.CREATE_STREAM, NON_BLOCKING);
+        this.ownStream = get(Driver.CREATE_STREAM, NON_BLOCKING);
     }
 
-    void as(Visit visiting, Runnable launches) {
-        visit = visiting;
-        try {
-            launches.run();
-        } finally {
-            visit = null;
-        }
-    }
-
-    Optional<Visit> visit() {
-        return Optional.ofNullable(visit);
+    /** Where work goes now: inside a task of a user's graph, to that graph's stream. */
+    long stream() {
+        return visits.queue(ownStream);
     }
 
     @Override
@@ -70,7 +57,7 @@ final class Context implements DriverLibrary, AutoCloseable {
     }
 
     void synchronize() {
-        call(Driver.SYNCHRONIZE, stream);
+        call(Driver.SYNCHRONIZE, stream());
     }
 
     /** The grid for a kernel that loops over its work. A recorded one must also suit later, larger steps. */
@@ -79,12 +66,12 @@ final class Context implements DriverLibrary, AutoCloseable {
     }
 
     boolean isCapturing() {
-        return capturing || visit != null;
+        return capturing || visits.is(Visits.Mode.CAPTURED);
     }
 
     Engine.Recording record(Runnable body) {
         int relaxed = 2; // other threads may go on using the GPU
-        call(Driver.BEGIN_CAPTURE, stream, relaxed);
+        call(Driver.BEGIN_CAPTURE, stream(), relaxed);
         capturing = true;
         try {
             body.run();
@@ -104,7 +91,7 @@ final class Context implements DriverLibrary, AutoCloseable {
         capturing = false;
         try (Arena local = Arena.ofConfined()) {
             MemorySegment graph = local.allocate(JAVA_LONG);
-            call(Driver.END_CAPTURE, stream, graph.address());
+            call(Driver.END_CAPTURE, stream(), graph.address());
             return graph.get(JAVA_LONG, 0);
         }
     }
@@ -112,7 +99,7 @@ final class Context implements DriverLibrary, AutoCloseable {
     @Override
     public void close() {
         try (arena) {
-            call(Driver.DESTROY_STREAM, stream);
+            call(Driver.DESTROY_STREAM, ownStream);
         } finally {
             if (primary) {
                 gpu.driver().call(Driver.RELEASE_CONTEXT, gpu.handle());
@@ -129,7 +116,7 @@ final class Context implements DriverLibrary, AutoCloseable {
 
         @Override
         public void launch() {
-            call(Driver.LAUNCH_GRAPH, executable, stream);
+            call(Driver.LAUNCH_GRAPH, executable, stream());
         }
 
         @Override

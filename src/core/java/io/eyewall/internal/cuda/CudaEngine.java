@@ -2,45 +2,31 @@ package io.eyewall.internal.cuda;
 
 import io.eyewall.DType;
 import io.eyewall.DeviceException;
-import io.eyewall.internal.engine.Engine;
-import io.eyewall.internal.engine.GradientRunner;
-import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Probe;
-import io.eyewall.internal.engine.Runner;
-import io.eyewall.internal.memory.Coding;
-import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.gpu.Compiled;
+import io.eyewall.internal.gpu.GpuEngine;
 import io.eyewall.internal.memory.Storage;
-import io.eyewall.internal.memory.View;
-import io.eyewall.internal.plan.GradientSchedule;
-import io.eyewall.internal.plan.GradientTiling;
-import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
-import io.eyewall.internal.plan.Side;
-import io.eyewall.internal.plan.Tiling;
-import io.eyewall.internal.problem.Partial;
-import io.eyewall.internal.problem.Problem;
-import io.eyewall.kernels.ptx.ConvertElements;
-import io.eyewall.kernels.ptx.GeneralBackward;
-import io.eyewall.kernels.ptx.PairMerge;
+import io.eyewall.internal.problem.GradientOperands;
+import io.eyewall.internal.problem.Operands;
 import io.eyewall.kernels.ptx.PeakProducts;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.function.Consumer;
 
 /** Attention on an NVIDIA GPU, through its driver alone. Calls return once their work is queued. */
-class CudaEngine implements Engine {
+class CudaEngine extends GpuEngine {
     final Context context;
     final DeviceMemory memory;
-    final Modules modules;
-    final TensorMaps tensorMaps;
-
-    private final Profile profile;
+    private final Modules modules;
+    private final TensorMaps tensorMaps;
 
     CudaEngine(Context context, Profile profile) {
-        this.profile = profile;
+        super(profile, context.visits);
         this.context = context;
         try {
             this.memory = new DeviceMemory(context);
@@ -52,12 +38,39 @@ class CudaEngine implements Engine {
         this.tensorMaps = new TensorMaps(context);
     }
 
-    KernelChoice choose(Problem problem, Phase phase) {
-        return KernelChoice.of(problem, phase, profile, context.gpu.target());
+    @Override
+    protected Target target() {
+        return context.gpu.target();
     }
 
-    GradientChoice choose(Problem problem, Side side, boolean deterministic) {
-        return GradientChoice.of(problem, side, deterministic, profile, context.gpu.target());
+    @Override
+    protected int processors() {
+        return context.gpu.processors();
+    }
+
+    @Override
+    protected MemorySegment arguments() {
+        return modules.arguments();
+    }
+
+    @Override
+    protected Compiled load(Source source, Target target) {
+        return modules.compile(source);
+    }
+
+    @Override
+    protected int grid(long blocksOfWork, int blocksThatFillTheDevice) {
+        return context.grid(blocksOfWork, blocksThatFillTheDevice);
+    }
+
+    @Override
+    protected void describe(Operands operands, Variant variant, int pack) {
+        tensorMaps.encode(arguments(), operands, variant, pack);
+    }
+
+    @Override
+    protected void describe(GradientOperands operands, int queries, int keys) {
+        tensorMaps.encode(arguments(), operands, queries, keys);
     }
 
     @Override
@@ -71,86 +84,13 @@ class CudaEngine implements Engine {
     }
 
     @Override
-    public Tiling tiling(Problem problem) {
-        return new Tiling(
-                choose(problem, Phase.PREFILL).describe(),
-                choose(problem, Phase.DECODE).describe(),
-                context.gpu.processors(),
-                profile);
-    }
-
-    @Override
-    public Coding fp8Coding(Problem problem) {
-        return KernelChoice.fp8Coding(problem, profile, context.gpu.target());
-    }
-
-    @Override
-    public void convert(View from, View to) {
-        Modules.Compiled kernel = modules.get(
-                List.of(ConvertElements.class, from.dtype(), to.dtype()),
-                () -> ConvertElements.emit(from.dtype(), to.dtype(), context.gpu.target()));
-        int runs = Math.toIntExact(Math.ceilDiv(from.elements(), ConvertElements.RUN));
-        MemorySegment arguments = modules.arguments();
-        ConvertElements.FROM.set(arguments, from.address());
-        ConvertElements.TO.set(arguments, to.address());
-        ConvertElements.RUNS.set(arguments, runs);
-        ConvertElements.LAST.set(arguments, (int) (from.elements() - (runs - 1L) * ConvertElements.RUN));
-        modules.launchWarps(kernel, runs, false);
-    }
-
-    @Override
-    public Runner newRunner() {
-        return new CudaRunner(this);
-    }
-
-    @Override
-    public GradientTiling gradientTiling(Problem problem, boolean deterministic) {
-        GradientChoice keys = choose(problem, Side.KEYS, deterministic);
-        return new GradientTiling(
-                choose(problem, Side.QUERIES, deterministic).describe(),
-                keys.describe(),
-                keys.variant().fused(),
-                keys.variant().forward().scalesFirst() ? GeneralBackward.CHUNK_TILE.keys() : 0,
-                context.gpu.processors(),
-                profile.cacheBytes());
-    }
-
-    @Override
-    public GradientRunner newGradientRunner(GradientSchedule schedule) {
-        return new CudaGradients(this, schedule);
-    }
-
-    @Override
-    public Mover newMover() {
-        return new CudaMover(this);
-    }
-
-    @Override
-    public void merge(Partial a, Partial b, Partial into) {
-        Rows out = into.out();
-        Modules.Compiled kernel = modules.get(
-                List.of(PairMerge.class, out.dtype()), () -> PairMerge.emit(out.dtype(), context.gpu.target()));
-        MemorySegment arguments = modules.arguments();
-        List<Partial> partials = List.of(a, b, into);
-        for (int i = 0; i < partials.size(); i++) {
-            PairMerge.OUTS.get(i).set(arguments, partials.get(i).out());
-            PairMerge.LSES.get(i).set(arguments, partials.get(i).lse());
-        }
-        PairMerge.OUTER.set(arguments, out.outer());
-        PairMerge.ROWS.set(arguments, out.rows());
-        PairMerge.HEADS.set(arguments, out.heads());
-        PairMerge.CHANNELS.set(arguments, out.dim());
-        modules.launchWarps(kernel, (long) out.outer() * out.rows() * out.heads(), false);
-    }
-
-    @Override
     public Optional<Recording> record(Runnable body) {
         return Optional.of(context.record(body));
     }
 
     @Override
     public List<Millis> time(Runnable call, int repeats) {
-        return EventTimer.time(context, memory, call, repeats);
+        return EventTimer.time(context, memory, call, repeats, false);
     }
 
     @Override
@@ -159,7 +99,7 @@ class CudaEngine implements Engine {
         long from = both.segment().address();
         return new Probe(
                 (double) both.bytes(),
-                () -> context.call(Driver.COPY, from + Probe.COPY_BYTES, from, Probe.COPY_BYTES, context.stream),
+                () -> context.call(Driver.COPY, from + Probe.COPY_BYTES, from, Probe.COPY_BYTES, context.stream()),
                 both::close);
     }
 
@@ -167,15 +107,14 @@ class CudaEngine implements Engine {
     public Probe productProbe(DType wanted) {
         Target target = context.gpu.target();
         DType dtype = PeakProducts.multiplied(wanted, target);
-        Modules.Compiled kernel =
-                modules.get(List.of(PeakProducts.class, dtype), () -> PeakProducts.emit(dtype, target));
+        Compiled kernel = compile(List.of(PeakProducts.class, dtype), _ -> PeakProducts.emit(dtype, target));
         Storage sink = memory.allocate(Float.BYTES);
         int blocks = context.gpu.processors();
         return new Probe(
                 blocks * PeakProducts.flops(dtype, target),
                 () -> {
                     PeakProducts.SINK.set(modules.arguments(), sink.segment().address());
-                    modules.launch(kernel, blocks);
+                    kernel.launch(blocks);
                 },
                 sink::close);
     }
@@ -187,22 +126,12 @@ class CudaEngine implements Engine {
 
     @Override
     public OptionalLong stream() {
-        return OptionalLong.of(context.stream);
-    }
-
-    @Override
-    public int compilations() {
-        return modules.count();
+        return OptionalLong.of(context.stream());
     }
 
     @Override
     public long bytes() {
         return memory.allocated();
-    }
-
-    @Override
-    public void reportKernels(Consumer<String> listener) {
-        modules.reportTo(listener);
     }
 
     @Override

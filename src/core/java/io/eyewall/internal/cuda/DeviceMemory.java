@@ -40,11 +40,11 @@ final class DeviceMemory implements AutoCloseable {
 
     Storage allocate(long bytes) {
         long padded = Math.max(bytes, Rows.VECTOR_BYTES); // TMA descriptors need an address even for an empty tensor
-        boolean pooled = context.gpu.hasPools();
+        boolean pooled = context.gpu.hasPools() && !context.isCapturing(); // or the recording would own it
         int status = bytes > capacity
                 ? Driver.OUT_OF_MEMORY
                 : pooled
-                        ? context.status(Driver.ALLOCATE, answer.address(), padded, context.stream)
+                        ? context.status(Driver.ALLOCATE, answer.address(), padded, context.stream())
                         : context.status(Driver.ALLOCATE_NOW, answer.address(), padded);
         if (status == Driver.OUT_OF_MEMORY) {
             context.synchronize(); // the pool gives back what it gathered for the attempt
@@ -53,7 +53,7 @@ final class DeviceMemory implements AutoCloseable {
         }
         context.check(pooled ? Driver.ALLOCATE : Driver.ALLOCATE_NOW, status, "");
         allocated += bytes;
-        return new Allocation(answer.get(JAVA_LONG, 0), bytes, false);
+        return new Allocation(answer.get(JAVA_LONG, 0), bytes, pooled ? Owner.POOL : Owner.CONTEXT);
     }
 
     Storage wrap(MemorySegment segment) {
@@ -67,7 +67,7 @@ final class DeviceMemory implements AutoCloseable {
                         <= attribute(POINTER_RANGE_START, address) + attribute(POINTER_RANGE_SIZE, address),
                 "the segment reaches past the end of its allocation");
         require(address % Rows.VECTOR_BYTES == 0, "wrapped device memory must be aligned to 16 bytes");
-        return new Allocation(address, segment.byteSize(), true);
+        return new Allocation(address, segment.byteSize(), Owner.CALLER);
     }
 
     boolean holds(MemorySegment segment) {
@@ -94,23 +94,29 @@ final class DeviceMemory implements AutoCloseable {
         return answer.toArray(JAVA_LONG);
     }
 
+    private enum Owner {
+        POOL,
+        CONTEXT,
+        CALLER
+    }
+
     private final class Allocation extends Storage {
         private final long address;
         private final MemorySegment pointer;
-        private final boolean borrowed;
+        private final Owner owner;
 
-        Allocation(long address, long bytes, boolean borrowed) {
+        Allocation(long address, long bytes, Owner owner) {
             super(bytes);
             this.address = address;
             this.pointer = MemorySegment.ofAddress(address);
-            this.borrowed = borrowed;
+            this.owner = owner;
         }
 
         @Override
         public void read(long at, MemorySegment target) {
             for (long done = 0; done < target.byteSize(); done += PinnedRing.HALF_BYTES) {
                 MemorySegment piece = staging.take((int) Math.min(PinnedRing.HALF_BYTES, target.byteSize() - done));
-                context.call(Driver.DOWNLOAD, piece.address(), address + at + done, piece.byteSize(), context.stream);
+                context.call(Driver.DOWNLOAD, piece.address(), address + at + done, piece.byteSize(), context.stream());
                 context.synchronize();
                 target.asSlice(done).copyFrom(piece);
             }
@@ -121,13 +127,13 @@ final class DeviceMemory implements AutoCloseable {
             for (long done = 0; done < source.byteSize(); done += PinnedRing.HALF_BYTES) {
                 MemorySegment piece = staging.take((int) Math.min(PinnedRing.HALF_BYTES, source.byteSize() - done));
                 piece.copyFrom(source.asSlice(done, piece.byteSize()));
-                context.call(Driver.UPLOAD, address + at + done, piece.address(), piece.byteSize(), context.stream);
+                context.call(Driver.UPLOAD, address + at + done, piece.address(), piece.byteSize(), context.stream());
             }
         }
 
         @Override
         public void zero() {
-            context.call(Driver.FILL, address, 0, bytes(), context.stream);
+            context.call(Driver.FILL, address, 0, bytes(), context.stream());
         }
 
         @Override
@@ -137,12 +143,12 @@ final class DeviceMemory implements AutoCloseable {
 
         @Override
         protected void release() {
-            if (borrowed) {
+            if (owner == Owner.CALLER) {
                 return;
             }
             allocated -= bytes();
-            if (context.gpu.hasPools()) {
-                context.call(Driver.FREE, address, context.stream);
+            if (owner == Owner.POOL) {
+                context.call(Driver.FREE, address, context.stream());
             } else {
                 context.synchronize();
                 context.call(Driver.FREE_NOW, address);

@@ -15,6 +15,7 @@ enum Driver {
     DEVICE_ATTRIBUTE("cuDeviceGetAttribute", 3),
     RETAIN_CONTEXT("cuDevicePrimaryCtxRetain", 2),
     RELEASE_CONTEXT("cuDevicePrimaryCtxRelease_v2", 1),
+    CURRENT_CONTEXT("cuCtxGetCurrent", 1),
     PUSH_CONTEXT("cuCtxPushCurrent_v2", 1),
     POP_CONTEXT("cuCtxPopCurrent_v2", 1),
     CREATE_STREAM("cuStreamCreate", 2),

@@ -13,8 +13,8 @@ final class EventTimer {
 
     private EventTimer() {}
 
-    /** Queues every repeat without waiting: zeroing a buffer larger than the cache, then the call between two events. */
-    static List<Engine.Millis> time(Context context, DeviceMemory memory, Runnable call, int repeats) {
+    /** Each repeat zeroes a buffer larger than the cache, then makes the call between two events. Unless it {@code waits}, all are queued at once. */
+    static List<Engine.Millis> time(Context context, DeviceMemory memory, Runnable call, int repeats, boolean waits) {
         Storage flush = memory.allocate(CACHE_FLUSH_BYTES);
         long[] events = LongStream.generate(() -> context.get(Driver.CREATE_EVENT, 0))
                 .limit(2L * repeats)
@@ -23,11 +23,18 @@ final class EventTimer {
             long[] nanos = new long[repeats];
             for (int i = 0; i < repeats; i++) {
                 flush.zero();
-                context.call(Driver.RECORD_EVENT, events[2 * i], context.stream);
+                if (waits) {
+                    context.synchronize();
+                }
+                context.call(Driver.RECORD_EVENT, events[2 * i], context.stream());
                 long start = System.nanoTime();
                 call.run();
-                nanos[i] = System.nanoTime() - start;
-                context.call(Driver.RECORD_EVENT, events[2 * i + 1], context.stream);
+                long queued = System.nanoTime();
+                context.call(Driver.RECORD_EVENT, events[2 * i + 1], context.stream());
+                if (waits) {
+                    context.synchronize();
+                }
+                nanos[i] = (waits ? System.nanoTime() : queued) - start;
             }
             context.synchronize();
             return IntStream.range(0, repeats)

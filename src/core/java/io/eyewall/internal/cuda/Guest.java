@@ -1,104 +1,63 @@
 package io.eyewall.internal.cuda;
 
-import static io.eyewall.internal.Checks.require;
-import static java.util.Objects.requireNonNull;
-
 import io.eyewall.internal.engine.Engines;
 import io.eyewall.internal.engine.Provider.Found;
-import io.eyewall.internal.engine.Runner;
-import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.gpu.Lodger;
+import io.eyewall.internal.gpu.Mirrors;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.plan.Profile;
-import io.eyewall.internal.plan.Schedule;
-import io.eyewall.internal.problem.Operands;
 import java.lang.foreign.MemorySegment;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.function.Consumer;
-import java.util.function.IntToLongFunction;
-import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.util.OptionalLong;
 
-/**
- * The cuda engine inside another runtime's context. That runtime mirrors host arrays on the device, and says only at each
- * launch where they are, so a tensor here may wrap the host's array.
- */
-public final class Guest extends CudaEngine {
-    /** A rehearsal reads nothing, so any aligned address does. */
-    private static final long ANYWHERE = 1 << 20;
+/** The cuda engine inside the context of TornadoVM's CUDA or PTX back end. */
+public final class Guest extends CudaEngine implements Lodger {
+    private final Mirrors mirrors;
 
-    private Map<Long, Long> deviceAddresses = Map.of();
-    private @Nullable Schedule latest;
-
-    private Guest(Gpu gpu, long context, Profile profile) {
-        super(new Context(gpu, context), profile);
+    /** For a device of this name, on the GPU with this ordinal. */
+    public Guest(String name, int ordinal, long context, Profile profile) {
+        super(new Context(Gpu.query(DriverLibrary.link(), ordinal), context), profile);
+        mirrors = new Mirrors(name, memory::allocate, visits());
     }
 
-    /** {@code opened} is given the engine, once a device opens it. */
-    public static Found describe(int ordinal, long context, Consumer<Guest> opened) {
-        Engines.find("cuda:" + ordinal); // says why, if this GPU cannot run the engine
-        Gpu gpu = Gpu.query(DriverLibrary.link(), ordinal);
-        return CudaProvider.describe(gpu, profile -> {
-            Guest guest = new Guest(gpu, context, profile);
-            opened.accept(guest);
-            return guest;
-        });
+    /** The shipped profile for a GPU, if it can run the engine. */
+    public static Optional<String> profileOf(int ordinal) {
+        return Engines.search("cuda").devices().stream()
+                .filter(found -> found.name().equals("cuda:" + ordinal))
+                .map(Found::profile)
+                .findFirst();
+    }
+
+    /** The calling thread's. */
+    public static long currentContext() {
+        return DriverLibrary.link().get(Driver.CURRENT_CONTEXT);
+    }
+
+    @Override
+    public Mirrors mirrors() {
+        return mirrors;
+    }
+
+    @Override
+    public Storage allocate(long bytes) {
+        return mirrors.allocate(bytes);
     }
 
     @Override
     public Storage wrap(MemorySegment segment) {
-        return !segment.isNative() || memory.holds(segment) ? super.wrap(segment) : new Mirrored(segment);
+        return memory.holds(segment) ? super.wrap(segment) : mirrors.wrap(segment);
     }
 
+    /** Other code could not use it, as its context is not the primary one. */
     @Override
-    public Runner newRunner() {
-        return new CudaRunner(this) {
-            @Override
-            public void run(Operands operands) {
-                latest = schedule();
-                super.run(operands);
-            }
-        };
+    public OptionalLong stream() {
+        return OptionalLong.empty();
     }
 
-    /** Runs a plan on these host arrays without launching anything, so that it compiles nothing later, inside a capture. Returns its schedule. */
-    public Schedule rehearse(List<MemorySegment> arrays, Runnable run) {
-        synchronize();
-        visit(new Context.Visit(0, 0, true), arrays, _ -> ANYWHERE, run);
-        return requireNonNull(latest);
-    }
-
-    /** {@code mirrors} gives each array's device address by its index. {@code table} takes the place of the plan's own work table. */
-    public void launch(long stream, long table, List<MemorySegment> arrays, IntToLongFunction mirrors, Runnable run) {
-        visit(new Context.Visit(stream, table, false), arrays, mirrors, run);
-    }
-
-    private void visit(Context.Visit visit, List<MemorySegment> arrays, IntToLongFunction mirrors, Runnable run) {
-        deviceAddresses = new HashMap<>();
-        for (int i = 0; i < arrays.size(); i++) {
-            require(mirrors.applyAsLong(i) % Rows.VECTOR_BYTES == 0, "a task's buffer is not aligned to 16 bytes");
-            deviceAddresses.put(arrays.get(i).address(), mirrors.applyAsLong(i));
-        }
-        context.as(visit, run);
-    }
-
-    /** Only kernels reach it. */
-    private final class Mirrored extends Storage {
-        private final long hostAddress;
-
-        Mirrored(MemorySegment host) {
-            super(host.byteSize());
-            hostAddress = host.address();
-        }
-
-        @Override
-        public MemorySegment segment() {
-            Long address = deviceAddresses.get(hostAddress);
-            require(
-                    address != null,
-                    "a wrapped segment is not memory of %s: use copyOf for host memory",
-                    context.gpu.deviceName());
-            return MemorySegment.ofAddress(requireNonNull(address));
-        }
+    /** Each call ends with a wait, as on the other back ends, so its wall time is the whole call's. */
+    @Override
+    public List<Millis> time(Runnable call, int repeats) {
+        return EventTimer.time(context, memory, call, repeats, true);
     }
 }

@@ -5,17 +5,17 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.eyewall.DeviceException;
-import io.eyewall.kernels.ptx.WarpTasks;
+import io.eyewall.internal.gpu.Compiled;
+import io.eyewall.internal.gpu.GpuEngine;
+import io.eyewall.internal.gpu.Visits;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Source;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.util.HashMap;
-import java.util.Map;
-import java.util.function.Consumer;
-import java.util.function.Supplier;
+import java.util.ArrayList;
+import java.util.List;
 
-/** Compiles each kernel once, on first use, and launches it. */
+/** Has the driver compile kernels, and launches them. */
 final class Modules implements AutoCloseable {
     private static final int MAX_DYNAMIC_SHARED = 8;
     private static final int ERROR_LOG = 5;
@@ -33,23 +33,23 @@ final class Modules implements AutoCloseable {
     private static final int CONFIGURATION_BYTES = 128;
     private static final int PROGRAMMATIC_STREAM_SERIALIZATION = 6;
 
-    /** Enough for any kernel's arguments. */
-    private static final int ARGUMENT_BYTES = 4096;
-
     private final Context context;
-    private final Map<Object, Compiled> compiled = new HashMap<>();
+    private final List<Long> loaded = new ArrayList<>();
     private final MemorySegment arguments;
     private final MemorySegment pointerToArguments;
 
     private final MemorySegment configuration;
 
-    private Consumer<String> listener = _ -> {};
-
-    record Compiled(long module, long function, int threads, int sharedBytes) {}
+    private record Function(Modules modules, long handle, int threads, int sharedBytes) implements Compiled {
+        @Override
+        public void launch(int blocks, boolean early) {
+            modules.launch(this, blocks, early);
+        }
+    }
 
     Modules(Context context) {
         this.context = context;
-        this.arguments = context.arena.allocate(ARGUMENT_BYTES, 64);
+        this.arguments = context.arena.allocate(GpuEngine.ARGUMENT_BYTES, 64);
         this.pointerToArguments = context.arena.allocateFrom(JAVA_LONG, arguments.address());
         this.configuration = context.arena.allocate(CONFIGURATION_BYTES, Long.BYTES);
         MemorySegment.copy(new int[] {1, 1, 1, 1, 1, 1}, 0, configuration, JAVA_INT, GRID, 6);
@@ -64,54 +64,25 @@ final class Modules implements AutoCloseable {
         return arguments;
     }
 
-    void reportTo(Consumer<String> changed) {
-        listener = changed;
-    }
-
-    int count() {
-        return compiled.size();
-    }
-
-    /** {@code key} must hold everything that the source depends on. */
-    Compiled get(Object key, Supplier<Source> source) {
-        return compiled.computeIfAbsent(key, _ -> {
-            Source text = source.get();
-            listener.accept("// " + key + "\n" + text.text());
-            return compile(text);
-        });
-    }
-
-    void launch(Compiled kernel, int blocks) {
-        launch(kernel, blocks, false);
-    }
-
-    /** For a kernel built on {@link WarpTasks}. One that {@code waitsItself} for the kernel before it may start early. */
-    void launchWarps(Compiled kernel, long tasks, boolean waitsItself) {
-
-        if (tasks > 0) {
-            launch(
-                    kernel,
-                    context.grid(WarpTasks.blocks(tasks, context.gpu.processors()), context.gpu.processors()),
-                    waitsItself
-                            && context.gpu.target().hasDependentLaunch()
-                            && !context.isCapturing()); // older drivers cannot record it
-        }
-    }
-
-    private void launch(Compiled kernel, int blocks, boolean early) {
-        Context.Visit visit = context.visit().orElse(null);
-        if (visit != null && visit.rehearsal()) {
+    private void launch(Function kernel, int blocks, boolean early) {
+        if (context.visits.is(Visits.Mode.REHEARSAL)) {
             return;
         }
-        configuration.set(JAVA_LONG, STREAM, visit == null ? context.stream : visit.stream());
+        configuration.set(JAVA_LONG, STREAM, context.stream());
         configuration.set(JAVA_INT, GRID, blocks);
         configuration.set(JAVA_INT, BLOCK, kernel.threads);
         configuration.set(JAVA_INT, SHARED_BYTES, kernel.sharedBytes);
-        configuration.set(JAVA_INT, ATTRIBUTE_COUNT, early ? 1 : 0);
-        context.call(Driver.LAUNCH, configuration.address(), kernel.function, pointerToArguments.address(), 0);
+        configuration.set(
+                JAVA_INT,
+                ATTRIBUTE_COUNT,
+                early && context.gpu.target().hasDependentLaunch() && !context.isCapturing()
+                        ? 1
+                        : 0); // older drivers cannot record it
+
+        context.call(Driver.LAUNCH, configuration.address(), kernel.handle, pointerToArguments.address(), 0);
     }
 
-    private Compiled compile(Source source) {
+    Compiled compile(Source source) {
         require(
                 source.sharedBytes() <= context.gpu.sharedBytes(),
                 "the profile's tile needs %d bytes of shared memory, and %s has %d: choose another profile",
@@ -135,7 +106,8 @@ final class Modules implements AutoCloseable {
                 long function = context.get(
                         Driver.FUNCTION, module, arena.allocateFrom(Ptx.ENTRY).address());
                 context.call(Driver.SET_FUNCTION_ATTRIBUTE, function, MAX_DYNAMIC_SHARED, source.sharedBytes());
-                return new Compiled(module, function, source.threads(), source.sharedBytes());
+                loaded.add(module);
+                return new Function(this, function, source.threads(), source.sharedBytes());
             } catch (DeviceException e) {
                 context.call(Driver.UNLOAD_MODULE, module);
                 throw e;
@@ -145,6 +117,6 @@ final class Modules implements AutoCloseable {
 
     @Override
     public void close() {
-        compiled.values().forEach(kernel -> context.call(Driver.UNLOAD_MODULE, kernel.module));
+        loaded.forEach(module -> context.call(Driver.UNLOAD_MODULE, module));
     }
 }

@@ -30,7 +30,7 @@ final class PinnedRing implements AutoCloseable {
     /** For one copy of at most {@link #HALF_BYTES}, which the caller queues before it takes more. */
     MemorySegment take(int bytes) {
         if (used + bytes > HALF_BYTES) {
-            context.call(Driver.RECORD_EVENT, passed[half], context.stream);
+            context.call(Driver.RECORD_EVENT, passed[half], context.stream());
             context.call(Driver.AWAIT_EVENT, passed[1 - half]);
             half = 1 - half;
             used = 0;

@@ -73,7 +73,7 @@ final class TensorMaps {
                 arguments.address() + map.offset(),
                 UINT16,
                 RANK,
-                rows.storage().segment().address() + rows.offset(),
+                rows.address(),
                 sizes.address(),
                 strides.address() + Long.BYTES,
                 box.address(),

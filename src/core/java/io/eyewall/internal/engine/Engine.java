@@ -1,6 +1,7 @@
 package io.eyewall.internal.engine;
 
 import io.eyewall.DType;
+import io.eyewall.Kernels;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
@@ -19,6 +20,8 @@ import java.util.function.Consumer;
 
 /** The host side of one open device. Its caller has checked every argument, and makes one call at a time. */
 public interface Engine extends AutoCloseable {
+    Kernels kernels();
+
     /** Uninitialised memory. */
     Storage allocate(long bytes);
 
@@ -26,15 +29,20 @@ public interface Engine extends AutoCloseable {
 
     /** The keys and values of a cache, {@code [layers * pages, pageSize, heads, dim]}, to stay on the device. */
     default Pages allocatePages(CacheShape shape) {
-        return shape.pages(allocate(shape.bytes()));
+        return shape.allocate(this::allocate);
+    }
+
+    /** Whether its kernels need a cache's rows {@linkplain CacheShape#inQuads padded}. */
+    default boolean readsQuads() {
+        return false;
+    }
+
+    /** Whether each call copies the tensors whose address the user has, which a recording would miss. */
+    default boolean mirrorsHostMemory() {
+        return false;
     }
 
     Tiling tiling(Problem problem);
-
-    /** The same for keys and values from {@link #allocatePages}. */
-    default Tiling cacheTiling(Problem problem) {
-        return tiling(problem);
-    }
 
     /** How keys and values must be stored for this problem to run in FP8. */
     default Coding fp8Coding(Problem problem) {
@@ -95,6 +103,6 @@ public interface Engine extends AutoCloseable {
         void launch();
 
         @Override
-        void close();
+        default void close() {}
     }
 }

@@ -5,11 +5,11 @@ import static io.eyewall.internal.Checks.require;
 import io.eyewall.DeviceException;
 import io.eyewall.internal.engine.Provider.Found;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.ServiceLoader;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -19,25 +19,29 @@ public final class Engines {
     public static final List<String> NAMES = List.of("cuda", "tornado", "cpu");
 
     public static final String INSTALL_TORNADO =
-            "install the TornadoVM 5.2.0 SDK for JDK 25 (with SDKMAN, or set TORNADOVM_HOME), ";
+            "install TornadoVM 5.2.0 for JDK 25 ('sdk install tornadovm 5.2.0-jdk25-opencl', or set TORNADOVM_HOME), ";
 
     private static final Pattern DEVICE =
-            Pattern.compile("((cpu|cuda|tornado)|tornado-cuda|tornado-opencl)(?::(\\d{1,4}))?");
-    private static final Map<String, Search> SEARCHES = new ConcurrentHashMap<>();
+            Pattern.compile("((cpu|cuda|tornado)|tornado-(?:cuda|ptx|opencl|metal))(?::(\\d{1,4}))?");
+    private static final Map<String, Search> SEARCHES = new HashMap<>();
 
     private Engines() {}
 
     /** An engine's devices, fastest first, or why it has none. */
     public record Search(List<Found> devices, String whyMissing) {}
 
-    public static Search search(String engine) {
-        return SEARCHES.computeIfAbsent(engine, _ -> {
+    /** One engine's search may ask for another's. */
+    public static synchronized Search search(String engine) {
+        Search search = SEARCHES.get(engine);
+        if (search == null) {
             try {
-                return new Search(fastestFirst(provider(engine).devices().stream()), "");
+                search = new Search(fastestFirst(provider(engine).devices().stream()), "");
             } catch (DeviceException e) {
-                return new Search(List.of(), String.valueOf(e.getMessage()));
+                search = new Search(List.of(), String.valueOf(e.getMessage()));
             }
-        });
+            SEARCHES.put(engine, search);
+        }
+        return search;
     }
 
     public static List<Found> all() {
@@ -53,7 +57,7 @@ public final class Engines {
         Matcher parts = DEVICE.matcher(name);
         require(
                 parts.matches(),
-                "'%s' is not a device: choose cpu, cuda, tornado, tornado-cuda or tornado-opencl, with an optional :N",
+                "'%s' is not a device: choose cpu, cuda, tornado, tornado-cuda, tornado-ptx, tornado-opencl or tornado-metal, with an optional :N",
                 name);
         Search search = search(Objects.requireNonNullElse(parts.group(2), "tornado"));
         List<Found> matching = search.devices.stream()

@@ -32,6 +32,7 @@ public interface Provider {
     enum Rank {
         CUDA,
         TORNADO_CUDA,
+        TORNADO_PTX,
         TORNADO_GPU,
         CPU,
         TORNADO_CPU

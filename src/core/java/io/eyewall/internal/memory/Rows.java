@@ -4,6 +4,7 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.DType;
 import io.eyewall.internal.Sizes;
+import java.util.function.LongConsumer;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -118,6 +119,32 @@ public record Rows(
 
     public int rowBytes() {
         return codes == null ? dim * dtype.bytes() : codes.coding().codeBytes(dim);
+    }
+
+    /** Where kernels find its first row. */
+    public long address() {
+        return storage.address(offset, span());
+    }
+
+    /** The bytes from its first to its last. */
+    public long span() {
+        return isEmpty() ? 0 : end() - offset;
+    }
+
+    /** Gives each row's offset, with heads changing fastest. */
+    public void forEach(LongConsumer action) {
+        for (int outerIndex = 0; outerIndex < outer; outerIndex++) {
+            for (int row = 0; row < rows; row++) {
+                for (int head = 0; head < heads; head++) {
+                    action.accept(at(outerIndex, row, head));
+                }
+            }
+        }
+    }
+
+    /** Says that the launches just made write them. */
+    public void written() {
+        storage.written(this);
     }
 
     public boolean isEmpty() {

@@ -35,11 +35,18 @@ public abstract class Storage {
         throw onlyForKernels();
     }
 
+    /** What the arguments of a kernel that is about to use these bytes call their first. */
+    public long address(long at, long length) {
+        return segment().address() + at;
+    }
+
+    /** Hears that the launches just made write these rows of it. */
+    public void written(Rows rows) {}
+
     protected void release() {}
 
-    private AssertionError onlyForKernels() {
-        return new AssertionError(
-                "no tensor of a user's is a view of a " + getClass().getSimpleName());
+    protected RuntimeException onlyForKernels() {
+        return new IllegalStateException("only kernels reach a " + getClass().getSimpleName());
     }
 
     public boolean isOpen() {

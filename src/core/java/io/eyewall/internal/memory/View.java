@@ -32,7 +32,7 @@ public record View(Storage storage, DType dtype, long offset, List<Long> shape, 
 
     /** Of the first element: a device pointer on a GPU. */
     public long address() {
-        return storage.segment().address() + offset * dtype.bytes();
+        return storage.address(offset * dtype.bytes(), span() * dtype.bytes());
     }
 
     public int rank() {

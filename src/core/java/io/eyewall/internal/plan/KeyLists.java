@@ -7,7 +7,6 @@ import io.eyewall.internal.problem.Indices;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Span;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
 import java.util.BitSet;
 
 /**
@@ -32,29 +31,5 @@ public final class KeyLists {
             }
         }
         return listed.stream().toArray();
-    }
-
-    /** {@code table} with the lists after it, and its items cut to their lengths. */
-    public static int[] complete(Schedule schedule, int[] table) {
-        Problem problem = schedule.problem();
-        int[] words = Arrays.copyOf(table, table.length + WorkTable.keyListWords(problem));
-        int next = table.length;
-        for (int b = 0; b < problem.layout().spans().size(); b++) {
-            for (int query = 0;
-                    query < problem.layout().spans().get(b).queries();
-                    query++, next += 1 + problem.topK()) {
-                int[] keys = of(problem, b, query);
-                words[next] = keys.length;
-                System.arraycopy(keys, 0, words, next + 1, keys.length);
-            }
-        }
-        int at = words[WorkTable.DECODE_ITEMS + 1];
-        for (WorkItem item : schedule.decode()) {
-            KeyBlocks keys = item.keys().limitedTo(words[words[at + WorkTable.KEY_LIST]]);
-            words[at + WorkTable.KEY_END] = keys.end();
-            words[at + WorkTable.BLOCKS] = keys.count();
-            at += WorkTable.ITEM_WORDS;
-        }
-        return words;
     }
 }

@@ -2,6 +2,7 @@ package io.eyewall.internal.plan;
 
 import static io.eyewall.internal.Checks.require;
 
+import io.eyewall.Kernels;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.StringReader;
@@ -11,6 +12,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Optional;
@@ -20,6 +22,7 @@ import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** The tile sizes for one architecture, from a properties file. {@code docs/profiles.md} describes the format. */
 public final class Profile {
@@ -41,7 +44,7 @@ public final class Profile {
             "cpu-narrow");
 
     private static final String FOLDER = "/io/eyewall/profiles/";
-    private static final Pattern TILE_KEY = Pattern.compile("((?:cuda|tornado|cpu)\\.[a-z0-9.]+)\\.d(\\d{1,3})");
+    private static final Pattern TILE_KEY = Pattern.compile("((?:cuda|opencl|tornado|cpu)\\.[a-z0-9.]+)\\.d(\\d{1,3})");
     private static final Pattern TILE =
             Pattern.compile("rows=(\\d{1,4}) +keys=(\\d{1,4}) +threads=(\\d{1,4}) +stages=(\\d) +resident=(\\d{1,2})");
 
@@ -49,8 +52,8 @@ public final class Profile {
     private final Map<String, NavigableMap<Integer, Tile>> tiles = new HashMap<>();
     private long cacheBytes;
     private boolean nativeFp8;
-    private boolean emitted;
-    private String unit = "";
+    private @Nullable Kernels kernels;
+    private String unit = "none";
     private long localBytes = Long.MAX_VALUE;
     private int leastSplitKeys = 64;
 
@@ -74,13 +77,25 @@ public final class Profile {
             profile.tiles.putAll(inherited.tiles);
             profile.cacheBytes = inherited.cacheBytes;
             profile.nativeFp8 = inherited.nativeFp8;
-            profile.emitted = inherited.emitted;
+            profile.kernels = inherited.kernels;
             profile.unit = inherited.unit;
             profile.localBytes = inherited.localBytes;
             profile.leastSplitKeys = inherited.leastSplitKeys;
+            if (!entries.getProperty("unit", inherited.unit)
+                    .strip()
+                    .equals(inherited.unit)) { // one unit's tiles do not suit another
+                profile.tiles.keySet().removeIf(key -> key.startsWith("opencl.") && key.contains(".mma"));
+            }
         }
         entries.stringPropertyNames()
                 .forEach(key -> profile.set(key, entries.getProperty(key).strip()));
+        return profile;
+    }
+
+    /** The same, with the user's wish in place of its own. */
+    public static Profile load(String name, Kernels kernels) {
+        Profile profile = load(name);
+        profile.kernels = kernels;
         return profile;
     }
 
@@ -124,7 +139,7 @@ public final class Profile {
             leastSplitKeys = wholeNumber(key, value);
         } else if (key.equals("kernels")) {
             check(value.equals("java") || value.equals("emitted"), key, "must be java or emitted");
-            emitted = value.equals("emitted");
+            kernels = Kernels.valueOf(value.toUpperCase(Locale.ROOT));
         } else if (key.equals("unit")) {
             unit = value;
         } else if (key.equals("fp8")) {
@@ -154,12 +169,12 @@ public final class Profile {
         return nativeFp8;
     }
 
-    /** Whether TornadoVM's OpenCL back end should run emitted kernels where it can, and not the Java ones. */
-    public boolean asksForEmitted() {
-        return emitted;
+    /** The kind that a tornado device should run, if the profile or the user has a wish. */
+    public Optional<Kernels> kernels() {
+        return Optional.ofNullable(kernels);
     }
 
-    /** The matrix unit that those use, or nothing. */
+    /** The matrix unit that emitted kernels use on OpenCL. */
     public String unit() {
         return unit;
     }

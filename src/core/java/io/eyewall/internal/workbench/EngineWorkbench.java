@@ -3,15 +3,20 @@ package io.eyewall.internal.workbench;
 import io.eyewall.CacheFormat;
 import io.eyewall.DType;
 import io.eyewall.Device;
+import io.eyewall.Kernels;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Engines;
 import io.eyewall.internal.engine.Probe;
 import io.eyewall.internal.engine.Provider;
 import io.eyewall.internal.engine.TunedProfiles;
+import io.eyewall.internal.gpu.AbsentGpu;
+import io.eyewall.internal.gpu.Unit;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.problem.Heads;
+import io.eyewall.kernels.ptx.emit.MatrixUnit;
 import io.eyewall.spi.Workbench;
+import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -46,12 +51,23 @@ public final class EngineWorkbench implements Workbench {
     }
 
     @Override
-    public Device open(Listing device, String profile, Consumer<String> listener) {
-        Provider.Found found = Engines.find(device.name());
-        Function<Profile, Engine> reporting = found.open().andThen(engine -> {
+    public Device open(Listing device, String profile, Kernels kernels, Consumer<String> listener) {
+        return open(Engines.find(device.name()), profile, kernels, listener);
+    }
+
+    @Override
+    public Optional<Device> openAbsent(String profile, Consumer<String> listener) {
+        return EnumSet.of(MatrixUnit.NONE, MatrixUnit.MMA_SYNC).contains(Unit.of(Profile.load(profile)))
+                ? Optional.empty()
+                : Optional.of(open(AbsentGpu.describe(profile), profile, Kernels.EMITTED, listener));
+    }
+
+    private static Device open(Provider.Found found, String profile, Kernels kernels, Consumer<String> listener) {
+        Function<Profile, Engine> reporting = _ -> {
+            Engine engine = found.open().apply(Profile.load(profile, kernels));
             engine.reportKernels(listener);
             return engine;
-        });
+        };
         return Device.of(
                 new Provider.Found(
                         found.name(),

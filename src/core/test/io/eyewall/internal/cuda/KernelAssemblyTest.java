@@ -5,9 +5,12 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.eyewall.internal.Reports;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.gpu.KernelCatalogue;
+import io.eyewall.internal.plan.Profile;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
@@ -48,7 +51,7 @@ class KernelAssemblyTest {
         return SHARED_KIB.keySet().stream().map(Target::new).flatMap(target -> {
             String architecture = target.hasWarpgroups() ? target.name(false) : "sm_" + target.capability();
             // Started together and awaited one by one, so that all cores assemble.
-            return KernelCatalogue.of(target).stream()
+            return catalogue(target).stream()
                     .filter(entry -> !LIKE_SM_100.contains(target.capability())
                             || entry.name().contains("-fp8"))
                     .map(entry -> {
@@ -83,9 +86,13 @@ class KernelAssemblyTest {
 
     @Test
     void everyKernelFitsItsArchitecturesSharedMemory() {
-        SHARED_KIB.forEach((capability, kib) -> KernelCatalogue.of(new Target(capability))
+        SHARED_KIB.forEach((capability, kib) -> catalogue(new Target(capability))
                 .forEach(entry -> assertThat(entry.source().get().sharedBytes())
                         .as("sm_%d %s", capability, entry.name())
                         .isLessThanOrEqualTo(kib << 10)));
+    }
+
+    private static List<KernelCatalogue.Entry> catalogue(Target target) {
+        return KernelCatalogue.of(Profile.load(CudaProvider.profileFor(target)), target);
     }
 }

@@ -2,20 +2,27 @@ package io.eyewall.internal.tornado;
 
 import static io.eyewall.internal.Checks.require;
 
+import io.eyewall.DeviceException;
 import io.eyewall.OutOfDeviceMemoryException;
-import io.eyewall.internal.memory.HostStorage;
 import io.eyewall.internal.plan.Profile;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.kernels.ptx.emit.Source;
 import java.nio.BufferOverflowException;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoBackend;
-import uk.ac.manchester.tornado.api.common.TaskPackage;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
+import uk.ac.manchester.tornado.api.enums.TornadoDeviceType;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 
-/** One opened TornadoVM device: its limits, and the tally of what its plans hold, compile and take. */
+/** One opened TornadoVM device: its limits, and its compiler. */
 final class Accelerator {
     /** TornadoVM keeps its compiler and buffer pools in unguarded global state. */
     static final Object LOCK = new Object();
@@ -29,18 +36,13 @@ final class Accelerator {
     /** Whether kernels may read a {@code HalfFloatArray}. */
     final boolean hasHalves;
 
-    int compilations;
-    long bytes;
-
-    /** Whether kernels are being timed, and their total since the timer last looked. */
-    boolean timing;
-
-    long kernelNanos;
+    final Internals internals;
 
     Accelerator(String name, TornadoDevice device, boolean hasHalves) {
         this.name = name;
         this.device = device;
         this.hasHalves = hasHalves;
+        internals = new Internals(device);
     }
 
     /** NVIDIA's OpenCL has halves without saying so. The CUDA back end would need the toolkit's headers for them. */
@@ -51,7 +53,10 @@ final class Accelerator {
     }
 
     static long largestGroup(TornadoDevice device) {
-        return device.getPhysicalDevice().getDeviceMaxWorkGroupSize()[0];
+        // The PTX back end gives its largest grid for the size of a work group.
+        return device.getTornadoVMBackend() == TornadoVMBackendType.PTX
+                ? device.getPhysicalDevice().getMaxThreadsPerBlock()
+                : device.getPhysicalDevice().getDeviceMaxWorkGroupSize()[0];
     }
 
     boolean isCuda() {
@@ -62,24 +67,80 @@ final class Accelerator {
      * TornadoVM starts to compile a task as it is added, for the default device unless a property names another, and only the
      * CUDA back end knows the MMA intrinsics.
      */
-    static void addTask(TaskGraph graph, TaskPackage task, TornadoDevice device) {
+    static void addTask(TaskGraph graph, String id, TornadoDevice device, Runnable adding) {
         TornadoBackend backend = TornadoRuntimeProvider.getTornadoRuntime().getBackend(device.getBackendIndex());
-        String property = graph.getTaskGraphName() + "." + task.getId() + ".device";
+        String property = graph.getTaskGraphName() + "." + id + ".device";
         synchronized (LOCK) {
             System.setProperty(
                     property,
                     device.getBackendIndex() + ":" + backend.getAllDevices().indexOf(device));
             try {
-                graph.addTask(task);
+                adding.run();
             } catch (BufferOverflowException e) {
                 throw new IllegalStateException(
-                        "graph " + graph.getTaskGraphName() + " has no room for task " + task.getId()
+                        "graph " + graph.getTaskGraphName() + " has no room for task " + id
                                 + ", as TornadoVM holds about 100 in one: spread the layers over several new graphs",
                         e);
             } finally {
                 System.clearProperty(property);
             }
         }
+    }
+
+    /** Under the lock, with TornadoVM's failures as Eyewall's. */
+    <T> T call(Supplier<T> action) {
+        synchronized (LOCK) {
+            try {
+                internals.adoptThread();
+                return action.get();
+            } catch (TornadoBailoutRuntimeException | TornadoRuntimeException e) {
+                throw new DeviceException(
+                        "TornadoVM failed on " + name + ": "
+                                + String.valueOf(e.getMessage())
+                                        .lines()
+                                        .limit(3)
+                                        .collect(Collectors.joining(" ")),
+                        e);
+            }
+        }
+    }
+
+    void run(Runnable action) {
+        call(() -> {
+            action.run();
+            return this;
+        });
+    }
+
+    Internals.Allocation allocate(long size, int padding) {
+        long limit = device.getMaxAllocMemory() - 1024;
+        if (size > limit) {
+            throw new OutOfDeviceMemoryException(name, size, "one buffer here holds at most " + (limit >> 20) + " MiB");
+        }
+        try {
+            return call(() -> internals.allocate(size + padding));
+        } catch (TornadoOutOfMemoryException e) {
+            throw new OutOfDeviceMemoryException(name, size, "TornadoVM has less left: see -Dtornado.device.memory");
+        }
+    }
+
+    void close(TornadoExecutionPlan plan) {
+        synchronized (LOCK) {
+            try {
+                plan.close();
+                internals.keepOtherPlans();
+            } catch (TornadoExecutionPlanException e) {
+                throw new DeviceException("TornadoVM could not free a plan: " + e.getMessage(), e);
+            }
+        }
+    }
+
+    boolean isCpu() {
+        return device.getDeviceType() == TornadoDeviceType.CPU;
+    }
+
+    boolean has(String extension) {
+        return device.getPhysicalDevice().getDeviceInfo().contains(extension);
     }
 
     int processors() {
@@ -93,26 +154,17 @@ final class Accelerator {
                         <= Math.min(Math.min(LOCAL_BYTES, profile.localBytes()), device.getDeviceLocalMemorySize());
     }
 
-    void requireRoomFor(String kernel, Source source) {
+    void requireRoomFor(Source source) {
         require(
                 source.threads() <= largestGroup(device) && source.sharedBytes() <= device.getDeviceLocalMemorySize(),
-                "the profile's %s tile needs %d threads and %d bytes of local memory, which %s does not have: choose another profile",
-                kernel,
+                "the profile's tile needs %d threads and %d bytes of local memory, which %s does not have: choose another profile",
                 source.threads(),
                 source.sharedBytes(),
                 name);
     }
 
-    /** Checks that an array of this many elements can exist, on the device and in its host copy. */
-    int checkedLength(long elements, int elementBytes) {
-        long limit = Math.min(
-                        Math.min(device.getMaxAllocMemory(), HostStorage.CAPACITY / 2),
-                        (long) Integer.MAX_VALUE * elementBytes)
-                - 1024;
-        if (elements > limit / elementBytes) {
-            throw new OutOfDeviceMemoryException(
-                    name, elements * elementBytes, "one TornadoVM array here holds at most " + (limit >> 20) + " MiB");
-        }
-        return (int) elements;
+    /** Whether nobody has seen this back end or this version of TornadoVM give right results. */
+    boolean isUntested() {
+        return device.getTornadoVMBackend() == TornadoVMBackendType.METAL || !Internals.isTestedVersion();
     }
 }

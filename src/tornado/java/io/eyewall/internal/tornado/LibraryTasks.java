@@ -4,9 +4,8 @@ import uk.ac.manchester.tornado.runtime.common.TornadoXPUDevice;
 import uk.ac.manchester.tornado.runtime.library.spi.LibraryContext;
 import uk.ac.manchester.tornado.runtime.library.spi.LibraryInvocation;
 import uk.ac.manchester.tornado.runtime.library.spi.TornadoLibraryProvider;
-import uk.ac.manchester.tornado.runtime.library.spi.TornadoNativeStreamSupport;
 
-/** The service through which TornadoVM runs {@link CudaInGraph}'s tasks. Each task carries its own launch. */
+/** The service through which TornadoVM runs {@link GraphTasks}'s tasks. Each task carries its own launch. */
 public final class LibraryTasks implements TornadoLibraryProvider {
     static final String NAME = "eyewall";
 
@@ -22,7 +21,7 @@ public final class LibraryTasks implements TornadoLibraryProvider {
 
     @Override
     public boolean canHandle(TornadoXPUDevice device) {
-        return device instanceof TornadoNativeStreamSupport;
+        return true;
     }
 
     @Override

@@ -1,60 +1,73 @@
 package io.eyewall.internal.tornado;
 
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT_UNALIGNED;
-
-import io.eyewall.internal.memory.View;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Scoring;
-import io.eyewall.internal.score.Program;
 import io.eyewall.kernels.tornado.Settings;
-import org.jspecify.annotations.Nullable;
-import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
-import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+import java.lang.foreign.MemorySegment;
 
-/** Fills the {@link Settings} that the forward and backward kernels share. */
+/** The {@link Settings} that the forward and backward kernels share. The caller adds its own to {@link #ints}, and uploads them. */
 final class RunSettings {
-    private RunSettings() {}
+    final int[] ints;
+    private final float[] reals;
+    private final Operands operands;
+    private final StepCode code;
 
-    /** {@code keys} is how K lies in its array. */
-    static void write(
-            Problem problem,
-            @Nullable Program derivative,
-            Operands operands,
-            KeyPlan.Strides keys,
-            IntArray ints,
-            FloatArray reals) {
+    /** The addresses of the two arrays. */
+    record Uploaded(long ints, long reals) {}
+
+    /** {@code keys} is how K and V lie. */
+    RunSettings(Problem problem, StepCode code, Operands operands, Words keys) {
+        this.operands = operands;
+        this.code = code;
         Heads heads = problem.heads();
         Scoring scoring = problem.scoring();
-        ints.set(Settings.QUERY_HEADS, heads.query());
-        ints.set(Settings.QUERY_ROWS, operands.q().rows());
-        ints.set(Settings.KEY_BASE, keys.base());
-        ints.set(Settings.KEY_OUTER_STRIDE, keys.outer());
-        ints.set(Settings.KEY_ROW_STRIDE, keys.row());
-        ints.set(Settings.KEY_HEAD_STRIDE, keys.head());
-        ints.set(
-                Settings.HAS_STEPS,
-                scoring.softcap() > 0 || scoring.alibi() || !scoring.steps().isEmpty() ? 1 : 0);
-        ints.set(Settings.DROP_THRESHOLD, scoring.dropout().threshold());
-        ints.set(Settings.QUERY_SEED, scoring.dropout().querySeed());
-        ints.set(Settings.KEY_SEED, scoring.dropout().keySeed());
-        reals.set(Settings.GAIN, scoring.dropout().gain());
-        reals.set(Settings.MINUS_INFINITY, Float.NEGATIVE_INFINITY);
-        reals.set(Settings.SCALE, scoring.scale());
-        reals.set(Settings.SOFTCAP, scoring.softcap());
-        reals.set(Settings.KEY_UNIT, operands.k().unit());
-        reals.set(Settings.VALUE_UNIT, operands.v().unit());
+        ints = code.ints();
+        reals = code.reals(Formats.of(heads.dtype()));
+        ints[Settings.QUERY_HEADS] = heads.query();
+        ints[Settings.QUERY_ROWS] = operands.q().rows();
+        ints[Settings.KEY_OUTER_STRIDE] = keys.outer() / keys.step();
+        ints[Settings.KEY_ROW_STRIDE] = keys.row() / keys.step();
+        ints[Settings.KEY_HEAD_STRIDE] = keys.head() / keys.step();
+        ints[Settings.HAS_STEPS] =
+                scoring.softcap() > 0 || scoring.alibi() || !scoring.steps().isEmpty() ? 1 : 0;
+        ints[Settings.DROP_THRESHOLD] = scoring.dropout().threshold();
+        ints[Settings.QUERY_SEED] = scoring.dropout().querySeed();
+        ints[Settings.KEY_SEED] = scoring.dropout().keySeed();
+        reals[Settings.GAIN] = scoring.dropout().gain();
+        reals[Settings.MINUS_INFINITY] = Float.NEGATIVE_INFINITY;
+        reals[Settings.SCALE] = scoring.scale();
+        reals[Settings.SOFTCAP] = scoring.softcap();
+        reals[Settings.KEY_UNIT] = operands.k().unit();
+        reals[Settings.VALUE_UNIT] = operands.v().unit();
         for (int head = 0; head < heads.query(); head++) {
-            reals.set(Settings.PER_HEAD + 2 * head, perHead(operands.slopes(), head, 0));
-            reals.set(Settings.PER_HEAD + 2 * head + 1, perHead(operands.sinks(), head, Float.NEGATIVE_INFINITY));
+            reals[Settings.PER_HEAD + 2 * head + 1] = Float.NEGATIVE_INFINITY;
         }
-        StepCode.write(scoring.steps(), derivative, heads.query(), ints, reals);
     }
 
-    private static float perHead(@Nullable View values, int head, float absent) {
-        return values == null
-                ? absent
-                : values.storage().segment().get(JAVA_FLOAT_UNALIGNED, (values.offset() + head) * Float.BYTES);
+    /** Tells {@link Stored} where an input is. {@code at} is {@link Settings#QUERIES} or one after it. */
+    void place(int at, Rows rows, Words words) {
+        ints[at + Settings.FIRST_WORD] = words.first();
+        ints[at + Settings.ROW_WORDS] = words.step();
+        ints[at + Settings.SCALES_AT] = rows.codes() == null ? 0 : rows.codes().scalesAt();
+    }
+
+    /** Slopes, sinks and tables join them on the device. */
+    Uploaded upload(Workspace workspace, Packing packing) {
+        Uploaded at = new Uploaded(
+                workspace.upload(MemorySegment.ofArray(ints), code.allInts() * Integer.BYTES),
+                workspace.upload(MemorySegment.ofArray(reals), code.allReals() * Float.BYTES));
+        if (operands.slopes() != null) {
+            packing.widen(operands.slopes(), at.reals, Settings.PER_HEAD, 2);
+        }
+        if (operands.sinks() != null) {
+            packing.widen(operands.sinks(), at.reals, Settings.PER_HEAD + 1, 2);
+        }
+        code.tables()
+                .forEach(table -> packing.widen(
+                        table.view(), table.view().dtype().isFloat() ? at.reals : at.ints, table.first(), 1));
+        return at;
     }
 }

@@ -1,7 +1,6 @@
 package io.eyewall.internal.tornado;
 
 import io.eyewall.DType;
-import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.plan.Phase;
 import io.eyewall.internal.plan.Profile;
@@ -10,7 +9,6 @@ import io.eyewall.internal.problem.Heads;
 import io.eyewall.kernels.tornado.DecodeTask;
 import io.eyewall.kernels.tornado.MmaTask;
 import io.eyewall.kernels.tornado.PrefillTask;
-import io.eyewall.kernels.tornado.Stored;
 
 /** What TornadoVM compiles into the kernels as constants. Lengths and head counts are not among them. */
 record Shape(
@@ -81,27 +79,5 @@ record Shape(
 
     int keyFormat() {
         return Formats.of(dtype, coding);
-    }
-
-    /** A latent's values are not stored apart. */
-    int storedValueQuads() {
-        return 4 * quads == Sizes.LATENT ? 0 : valueQuads;
-    }
-
-    /** The 64-bit words in this many rows. */
-    long queryWords(long rows) {
-        return rows * Stored.rowWords(quads, queryFormat());
-    }
-
-    long keyWords(long rows) {
-        return rows * Stored.rowWords(quads, keyFormat());
-    }
-
-    long valueWords(long rows) {
-        return storedValueQuads() == 0 ? 0 : rows * Stored.rowWords(valueQuads, keyFormat());
-    }
-
-    long outWords(long rows) {
-        return rows * Stored.rowWords(valueQuads, format());
     }
 }

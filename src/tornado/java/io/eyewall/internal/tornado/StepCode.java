@@ -1,8 +1,7 @@
 package io.eyewall.internal.tornado;
 
-import io.eyewall.DType;
-import io.eyewall.internal.memory.Elements;
-import io.eyewall.internal.memory.Transfers;
+import static io.eyewall.internal.Checks.require;
+
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.score.Op;
 import io.eyewall.internal.score.Program;
@@ -11,15 +10,16 @@ import io.eyewall.internal.score.ScoreSteps;
 import io.eyewall.internal.score.Type;
 import io.eyewall.kernels.tornado.Interpreter;
 import io.eyewall.kernels.tornado.Settings;
-import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
-import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
-/** A score function and a mask as {@link Interpreter} reads them, with copies of their tables. */
+/** A score function and a mask as {@link Interpreter} reads them. Their tables follow in the same arrays, and are copied there on the device. */
 final class StepCode {
     private static final Map<Op, Integer> INPUTS = Map.of(
             Op.SCORE,
@@ -35,92 +35,134 @@ final class StepCode {
             Op.KEY,
             Interpreter.KEY);
 
-    private final IntArray ints;
-    private final FloatArray reals;
+    private final int[] ints;
+    private final float[] reals;
+    private final List<Table> tables = new ArrayList<>();
     private int nextInt = Settings.INTS;
     private int nextReal;
+    private long allInts;
+    private long allReals;
+    private int registers;
 
-    private StepCode(IntArray ints, FloatArray reals, int heads) {
-        this.ints = ints;
-        this.reals = reals;
-        this.nextReal = Settings.PER_HEAD + 2 * heads;
+    /** {@code first} is its place in reals if it holds floats, and otherwise in ints. */
+    record Table(View view, long first) {}
+
+    StepCode(ScoreSteps steps, @Nullable Program derivative, int heads) {
+        int instructions = Stream.of(steps.score(), steps.mask(), derivative)
+                .filter(Objects::nonNull)
+                .mapToInt(Program::size)
+                .sum();
+        ints = new int
+                [Settings.INTS
+                        + instructions * Interpreter.INSTRUCTION_WORDS
+                        + (instructions + steps.tables().size()) * Interpreter.TABLE_WORDS];
+        nextReal = Settings.PER_HEAD + 2 * heads;
+        reals = new float[nextReal + instructions];
+        allInts = ints.length;
+        allReals = reals.length;
+        List<Integer> described = steps.tables().stream().map(this::addTable).toList();
+        int[] score = translate(steps.score(), described, Interpreter.SCORE);
+        int[] mask = translate(steps.mask(), described, Interpreter.KEEPS);
+        int[] slope = translate(derivative, described, Interpreter.SLOPE);
+        ints[Settings.DERIVATIVE] = nextInt;
+        ints[Settings.CODE] = addWords(slope);
+        ints[Settings.SCORE_END] = addWords(score);
+        ints[Settings.MASK_END] = addWords(mask);
     }
 
-    /** Enough for {@code ints}, and for {@code reals}. */
-    static long length(ScoreSteps steps, int heads) {
-        return Settings.PER_HEAD
-                + 2L * heads
-                + 3 * Program.MAX_INSTRUCTIONS * (Interpreter.INSTRUCTION_WORDS + Interpreter.TABLE_WORDS)
-                + steps.tables().stream().mapToLong(View::elements).sum();
+    /** A copy, with room for the other {@link Settings}. */
+    int[] ints() {
+        return ints.clone();
     }
 
-    static void write(ScoreSteps steps, @Nullable Program derivative, int heads, IntArray ints, FloatArray reals) {
-        StepCode code = new StepCode(ints, reals, heads);
-        List<Integer> tables = steps.tables().stream().map(code::addTable).toList();
-        int[] score = code.translate(steps.score(), tables, Interpreter.SCORE);
-        int[] mask = code.translate(steps.mask(), tables, Interpreter.KEEPS);
-        int[] slope = code.translate(derivative, tables, Interpreter.SLOPE);
-        ints.set(Settings.DERIVATIVE, code.nextInt);
-        ints.set(Settings.CODE, code.addWords(slope));
-        ints.set(Settings.SCORE_END, code.addWords(score));
-        ints.set(Settings.MASK_END, code.addWords(mask));
+    /** Likewise, with this format's tables. */
+    float[] reals(int format) {
+        float[] copy = Formats.tables(format, reals.length);
+        System.arraycopy(reals, Settings.PER_HEAD, copy, Settings.PER_HEAD, reals.length - Settings.PER_HEAD);
+        return copy;
     }
 
-    private int addWords(int[] words) {
-        for (int word : words) {
-            ints.set(nextInt++, word);
-        }
-        return nextInt;
+    List<Table> tables() {
+        return tables;
     }
 
-    private int[] translate(@Nullable Program program, List<Integer> tables, int result) {
+    /** With the tables. */
+    long allInts() {
+        return allInts;
+    }
+
+    long allReals() {
+        return allReals;
+    }
+
+    /** What to compile the interpreter with: none, few or all. */
+    int registers() {
+        return registers == 0
+                ? 0
+                : registers <= Interpreter.FEW_REGISTERS ? Interpreter.FEW_REGISTERS : Interpreter.REGISTERS;
+    }
+
+    /** A value gives up its register after its last use. */
+    private int[] translate(@Nullable Program program, List<Integer> described, int result) {
         if (program == null) {
             return new int[0];
         }
+        int[] lastUse = new int[program.size()];
+        IntStream.range(0, program.size())
+                .forEach(pc -> program.get(pc).operands().forEach(operand -> lastUse[operand] = pc));
         IntStream.Builder words = IntStream.builder();
-        int[] registers = new int[program.size()];
+        int[] homes = new int[program.size()];
+        BitSet taken = new BitSet();
         for (int pc = 0; pc < program.size(); pc++) {
             Instruction step = program.get(pc);
-            registers[pc] =
-                    INPUTS.getOrDefault(step.op(), pc == program.size() - 1 ? result : Interpreter.FIRST_FREE + pc);
+            for (int operand : step.operands()) {
+                taken.set(homes[operand], lastUse[operand] > pc);
+            }
+            homes[pc] = INPUTS.getOrDefault(
+                    step.op(), pc == program.size() - 1 ? result : taken.nextClearBit(Interpreter.FIRST_FREE));
+            taken.set(homes[pc]);
+            registers = Math.max(registers, homes[pc] + 1);
             if (!INPUTS.containsKey(step.op())) {
-                words.add(opcode(step, program)).add(registers[pc]);
+                words.add(opcode(step, program)).add(homes[pc]);
                 for (int i = 0; i < ScoreSteps.MAX_RANK; i++) {
-                    words.add(i < step.operands().size() ? registers[step.operand(i)] : Interpreter.KEEPS);
+                    words.add(i < step.operands().size() ? homes[step.operand(i)] : Interpreter.KEEPS);
                 }
-                words.add(constant(step, tables));
+                words.add(constant(step, described));
             }
         }
         return words.build().toArray();
     }
 
-    private int constant(Instruction step, List<Integer> tables) {
-        if (step.op() == Op.CONSTANT && step.type() == Type.REAL) {
-            reals.set(nextReal, Float.intBitsToFloat(step.constant()));
-            return describe(nextReal++, List.of());
-        }
-        return step.op() == Op.LOOKUP ? tables.get(step.constant()) : step.constant();
+    private int addTable(View view) {
+        boolean isReal = view.dtype().isFloat();
+        long first = isReal ? allReals : allInts;
+        allReals += isReal ? view.elements() : 0;
+        allInts += isReal ? 0 : view.elements();
+        require(first + view.elements() < Integer.MAX_VALUE, "the Java kernels look up at most 2^31 elements in all");
+        tables.add(new Table(view, first));
+        return describe((int) first, view.shape());
     }
 
-    private int addTable(View view) {
-        DType dtype = view.dtype();
-        int first = dtype.isFloat() ? nextReal : nextInt;
-        MemorySegment packed = Transfers.snapshot(view);
-        for (long at = 0; at < packed.byteSize(); at += dtype.bytes()) {
-            if (dtype.isFloat()) {
-                reals.set(nextReal++, (float) Elements.get(packed, dtype, at));
-            } else {
-                ints.set(nextInt++, (int) Elements.get(packed, dtype, at));
-            }
+    private int addWords(int[] words) {
+        for (int word : words) {
+            ints[nextInt++] = word;
         }
-        return describe(first, view.shape());
+        return nextInt;
+    }
+
+    private int constant(Instruction step, List<Integer> described) {
+        if (step.op() == Op.CONSTANT && step.type() == Type.REAL) {
+            reals[nextReal] = Float.intBitsToFloat(step.constant());
+            return describe(nextReal++, List.of());
+        }
+        return step.op() == Op.LOOKUP ? described.get(step.constant()) : step.constant();
     }
 
     /** Missing axes get size 1, which clamps whatever their operands hold to 0. */
     private int describe(int first, List<Long> shape) {
-        ints.set(nextInt++, first);
+        ints[nextInt++] = first;
         for (int axis = 0; axis < ScoreSteps.MAX_RANK; axis++) {
-            ints.set(nextInt++, axis < shape.size() ? shape.get(axis).intValue() : 1);
+            ints[nextInt++] = axis < shape.size() ? shape.get(axis).intValue() : 1;
         }
         return nextInt - Interpreter.TABLE_WORDS;
     }

@@ -15,9 +15,13 @@ public final class TornadoService implements Provider {
     @Override
     public List<Found> devices() {
         if (ModuleLayer.boot().findModule("tornado.runtime").isEmpty()) {
+            String home = System.getenv().getOrDefault("TORNADOVM_HOME", "");
             throw new DeviceException(
-                    "Java was started without TornadoVM: " + Engines.INSTALL_TORNADO
-                            + "and an OpenCL or CUDA driver, then start Java with what 'eyewall flags' prints, which also says why a back end cannot start");
+                    home.isEmpty()
+                            ? "Java was started without TornadoVM: " + Engines.INSTALL_TORNADO
+                                    + "and an OpenCL or CUDA driver, then start Java with what 'eyewall flags' prints"
+                            : "Java was started without the TornadoVM at " + home
+                                    + ": start it with what 'eyewall flags' prints, which also says why a back end cannot start");
         }
         return TornadoProvider.devices();
     }

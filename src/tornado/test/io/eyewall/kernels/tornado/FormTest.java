@@ -18,11 +18,19 @@ class FormTest {
         int quads = Sizes.LATENT / 4;
         int valueQuads = Sizes.LATENT_VALUES / 4;
         Form form = new Form(
-                Form.data(Floats.F32, SmallFloats.E4M3, SmallFloats.E2M1, quads, valueQuads, interprets, !interprets),
+                Form.data(
+                        Floats.F32,
+                        SmallFloats.E4M3,
+                        SmallFloats.E2M1,
+                        quads,
+                        valueQuads,
+                        interprets ? Interpreter.REGISTERS : 0,
+                        !interprets),
                 Form.work(tile, GradientTable.KEY_ITEMS));
         assertThat(List.of(form.format, form.queryFormat, form.keyFormat, form.quads, form.valueQuads))
                 .containsExactly(Floats.F32, SmallFloats.E4M3, SmallFloats.E2M1, quads, valueQuads);
-        assertThat(List.of(form.interprets, form.halfKeys)).containsExactly(interprets, !interprets);
+        assertThat(List.of(form.registers == Interpreter.REGISTERS, form.halfKeys))
+                .containsExactly(interprets, !interprets);
         assertThat(List.of(form.rows, form.keys, form.threads, form.section))
                 .containsExactly(tile.rows(), tile.keys(), tile.threads(), GradientTable.KEY_ITEMS);
     }

@@ -1,7 +1,6 @@
 package io.eyewall.tools.bench.tornado;
 
 import io.eyewall.DeviceException;
-import io.eyewall.spi.Workbench.Kind;
 import io.eyewall.spi.Workbench.Listing;
 import io.eyewall.tools.bench.Baseline;
 import io.eyewall.tools.bench.Spec;
@@ -10,6 +9,7 @@ import io.eyewall.tools.cases.CaseLayout;
 import io.eyewall.tools.cases.HostArray;
 import io.eyewall.tools.cases.Reference;
 import java.lang.foreign.Arena;
+import java.util.Locale;
 import java.util.OptionalDouble;
 import java.util.Set;
 import java.util.function.ToDoubleBiFunction;
@@ -25,7 +25,6 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 import uk.ac.manchester.tornado.api.enums.ProfilerMode;
-import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
 import uk.ac.manchester.tornado.api.math.TornadoMath;
 import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
@@ -146,8 +145,8 @@ public final class Unfused implements Baseline {
         TornadoRuntime runtime = TornadoRuntimeProvider.getTornadoRuntime();
         return IntStream.range(0, runtime.getNumBackends())
                 .mapToObj(runtime::getBackend)
-                .filter(backend ->
-                        (backend.getBackendType() == TornadoVMBackendType.CUDA) == (found.kind() == Kind.TORNADO_CUDA))
+                .filter(backend -> found.name()
+                        .startsWith("tornado-" + backend.getBackendType().name().toLowerCase(Locale.ROOT)))
                 .flatMap(backend -> backend.getAllDevices().stream())
                 .filter(device ->
                         device.getPhysicalDevice().getDeviceName().strip().equals(found.hardware()))

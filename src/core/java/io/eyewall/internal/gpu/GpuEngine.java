@@ -1,0 +1,211 @@
+package io.eyewall.internal.gpu;
+
+import io.eyewall.DType;
+import io.eyewall.Kernels;
+import io.eyewall.internal.engine.Engine;
+import io.eyewall.internal.engine.GradientRunner;
+import io.eyewall.internal.engine.Mover;
+import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Rows;
+import io.eyewall.internal.memory.View;
+import io.eyewall.internal.plan.GradientSchedule;
+import io.eyewall.internal.plan.GradientTiling;
+import io.eyewall.internal.plan.Phase;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.Side;
+import io.eyewall.internal.plan.Tiling;
+import io.eyewall.internal.problem.GradientOperands;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Partial;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.kernels.ptx.ConvertElements;
+import io.eyewall.kernels.ptx.GeneralBackward;
+import io.eyewall.kernels.ptx.PairMerge;
+import io.eyewall.kernels.ptx.WarpTasks;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.function.Function;
+
+/** The host side of the emitted kernels, in either language: which to write, with what arguments, and in what order. A subclass has the memory, and compiles. */
+public abstract class GpuEngine implements Engine {
+    /** Enough for any kernel's. */
+    public static final int ARGUMENT_BYTES = 4096;
+
+    protected final Profile profile;
+    private final Visits visits;
+    private final Map<Object, Compiled> compiled = new HashMap<>();
+    private Consumer<String> listener = _ -> {};
+
+    protected GpuEngine(Profile profile, Visits visits) {
+        this.profile = profile;
+        this.visits = visits;
+    }
+
+    public final Visits visits() {
+        return visits;
+    }
+
+    /** For kernels with no matrix instruction. */
+    protected abstract Target target();
+
+    /** For attention in this type. */
+    protected Unit unit(DType dtype) {
+        return new Unit(target(), "");
+    }
+
+    protected abstract int processors();
+
+    /** What the next launch is given. It is free again as soon as that returns. */
+    protected abstract MemorySegment arguments();
+
+    protected abstract Compiled load(Source source, Target target);
+
+    /** The grid for a kernel that loops over its work. */
+    protected int grid(long blocksOfWork, int blocksThatFillTheDevice) {
+        return Math.toIntExact(blocksOfWork);
+    }
+
+    /** Where a run finds the work table that its runner keeps at {@code own}. */
+    final long table(Schedule schedule, long own) {
+        return visits.table(schedule, own);
+    }
+
+    /** Adds the descriptors of a forward kernel that uses TMA to the arguments. */
+    protected void describe(Operands operands, Variant variant, int pack) {
+        throw new AssertionError("only cuda has TMA");
+    }
+
+    /** The same for a backward kernel, whose boxes have so many tokens. */
+    protected void describe(GradientOperands operands, int queries, int keys) {
+        throw new AssertionError("only cuda has TMA");
+    }
+
+    /** Compiles each kernel once. {@code key} must hold everything but the target that the source depends on. */
+    protected final Compiled compile(Object key, Target target, Function<Target, Source> write) {
+        return compiled.computeIfAbsent(List.of(key, target), _ -> {
+            Source source = write.apply(target);
+            listener.accept("// " + key + "\n" + source.text());
+            return load(source, target);
+        });
+    }
+
+    protected final Compiled compile(Object key, Function<Target, Source> write) {
+        return compile(key, target(), write);
+    }
+
+    /** For a kernel built on {@link WarpTasks}. */
+    final void launchWarps(Compiled kernel, long tasks, boolean early) {
+        if (tasks > 0) {
+            kernel.launch(grid(WarpTasks.blocks(tasks, kernel.threads(), processors()), processors()), early);
+        }
+    }
+
+    final KernelChoice choose(Problem problem, Phase phase) {
+        return KernelChoice.of(problem, phase, profile, unit(problem.heads().dtype()));
+    }
+
+    final GradientChoice choose(Problem problem, Side side, boolean deterministic) {
+        return GradientChoice.of(
+                problem, side, deterministic, profile, unit(problem.heads().dtype()));
+    }
+
+    @Override
+    public Kernels kernels() {
+        return Kernels.EMITTED;
+    }
+
+    @Override
+    public Tiling tiling(Problem problem) {
+        return new Tiling(
+                choose(problem, Phase.PREFILL).describe(),
+                choose(problem, Phase.DECODE).describe(),
+                processors(),
+                profile);
+    }
+
+    @Override
+    public Coding fp8Coding(Problem problem) {
+        return KernelChoice.fp8Coding(problem, profile, target());
+    }
+
+    @Override
+    public GradientTiling gradientTiling(Problem problem, boolean deterministic) {
+        GradientChoice keys = choose(problem, Side.KEYS, deterministic);
+        return new GradientTiling(
+                choose(problem, Side.QUERIES, deterministic).describe(),
+                keys.describe(),
+                keys.variant().fused(),
+                keys.variant().forward().scalesFirst() ? GeneralBackward.CHUNK_TILE.keys() : 0,
+                processors(),
+                profile.cacheBytes());
+    }
+
+    @Override
+    public Runner newRunner() {
+        return new GpuRunner(this, true);
+    }
+
+    /** It compiles no more than its schedule needs. */
+    public final Runner newTrialRunner() {
+        return new GpuRunner(this, false);
+    }
+
+    @Override
+    public GradientRunner newGradientRunner(GradientSchedule schedule) {
+        return new GpuGradients(this, schedule);
+    }
+
+    @Override
+    public Mover newMover() {
+        return new GpuMover(this);
+    }
+
+    @Override
+    public void convert(View from, View to) {
+        Compiled kernel = compile(
+                List.of(ConvertElements.class, from.dtype(), to.dtype()),
+                target -> ConvertElements.emit(from.dtype(), to.dtype(), target));
+        int runs = Math.toIntExact(Math.ceilDiv(from.elements(), ConvertElements.RUN));
+        MemorySegment arguments = arguments();
+        ConvertElements.FROM.set(arguments, from.address());
+        ConvertElements.TO.set(arguments, to.address());
+        ConvertElements.RUNS.set(arguments, runs);
+        ConvertElements.LAST.set(arguments, (int) (from.elements() - (runs - 1L) * ConvertElements.RUN));
+        launchWarps(kernel, runs, false);
+    }
+
+    @Override
+    public void merge(Partial a, Partial b, Partial into) {
+        Rows out = into.out();
+        Compiled kernel = compile(List.of(PairMerge.class, out.dtype()), target -> PairMerge.emit(out.dtype(), target));
+        MemorySegment arguments = arguments();
+        List<Partial> partials = List.of(a, b, into);
+        for (int i = 0; i < partials.size(); i++) {
+            PairMerge.OUTS.get(i).set(arguments, partials.get(i).out());
+            PairMerge.LSES.get(i).set(arguments, partials.get(i).lse());
+        }
+        PairMerge.OUTER.set(arguments, out.outer());
+        PairMerge.ROWS.set(arguments, out.rows());
+        PairMerge.HEADS.set(arguments, out.heads());
+        PairMerge.CHANNELS.set(arguments, out.dim());
+        launchWarps(kernel, (long) out.outer() * out.rows() * out.heads(), false);
+    }
+
+    @Override
+    public int compilations() {
+        return compiled.size();
+    }
+
+    @Override
+    public void reportKernels(Consumer<String> changed) {
+        listener = changed;
+    }
+}

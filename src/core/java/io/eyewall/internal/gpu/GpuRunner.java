@@ -1,0 +1,158 @@
+package io.eyewall.internal.gpu;
+
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.PACK;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.SECTION;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.TABLE;
+import static io.eyewall.kernels.ptx.attention.AttentionArguments.WORKSPACE;
+import static java.util.Objects.requireNonNull;
+
+import io.eyewall.internal.engine.Runner;
+import io.eyewall.internal.plan.Phase;
+import io.eyewall.internal.plan.Schedule;
+import io.eyewall.internal.plan.WorkTable;
+import io.eyewall.internal.problem.Heads;
+import io.eyewall.internal.problem.Operands;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.kernels.ptx.ListKeys;
+import io.eyewall.kernels.ptx.SplitMerge;
+import io.eyewall.kernels.ptx.attention.AttentionArguments;
+import io.eyewall.kernels.ptx.attention.RunArguments;
+import io.eyewall.kernels.ptx.attention.Variant;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** Runs a schedule as up to three launches: prefill items or the lists of sparse keys, decode items, and their merges. */
+final class GpuRunner implements Runner {
+
+    /** In times the profile's cache. */
+    private static final int SHORT_DECODE = 32;
+
+    private final GpuEngine engine;
+
+    private final boolean anticipates;
+    private final Scratch table;
+    private final Scratch workspace;
+    private @Nullable Loaded loaded;
+
+    private record Launch(Phase phase, boolean usesTma, Variant variant, Compiled kernel) {}
+
+    private record Loaded(
+            Schedule schedule,
+            List<Launch> launches,
+            Optional<Compiled> listing,
+            Optional<Compiled> merge,
+            boolean evictsKeys) {}
+
+    /** One that {@code anticipates} compiles all three kernels even if its lengths need fewer, so that no later length compiles anything. */
+    GpuRunner(GpuEngine engine, boolean anticipates) {
+        this.anticipates = anticipates;
+        this.engine = engine;
+
+        this.table = new Scratch(engine);
+        this.workspace = new Scratch(engine);
+    }
+
+    @Override
+    public void load(Schedule schedule) {
+        Problem problem = schedule.problem();
+
+        List<Launch> launches = new ArrayList<>();
+        for (Phase phase : Phase.values()) {
+            if (!anticipates && schedule.items(phase).isEmpty()) {
+                continue;
+            }
+            KernelChoice choice = engine.choose(problem, phase);
+            Variant variant = choice.variant();
+            Compiled kernel = engine.compile(List.of(choice.family(), variant), choice.target(), _ -> choice.emit());
+            if (!schedule.items(phase).isEmpty()) {
+                launches.add(new Launch(phase, choice.family().usesTma(), variant, kernel));
+            }
+        }
+        Heads heads = problem.heads();
+        Optional<Compiled> merge = Optional.of(heads)
+                .filter(_ -> anticipates || !schedule.merges().isEmpty())
+                .map(_ -> engine.compile(
+                        List.of(SplitMerge.class, heads.dtype(), heads.valueDim()),
+                        target -> SplitMerge.emit(heads.dtype(), heads.valueDim(), target)));
+        workspace.reserve(schedule.workspaceFloats() * Float.BYTES);
+        Optional<Compiled> listing =
+                Optional.ofNullable(problem.indices()).map(_ -> engine.compile(ListKeys.class, ListKeys::emit));
+        int[] words = WorkTable.encode(schedule);
+        table.reserve(((long) words.length + WorkTable.keyListWords(problem)) * Integer.BYTES);
+        table.upload(words);
+        loaded = new Loaded(
+                schedule,
+                launches,
+                listing.filter(_ -> !launches.isEmpty()),
+                merge.filter(_ -> !schedule.merges().isEmpty()),
+                evictsKeys(schedule));
+    }
+
+    @Override
+    public void run(Operands operands) {
+        Loaded current = requireNonNull(loaded);
+        Schedule schedule = current.schedule;
+
+        MemorySegment arguments = engine.arguments();
+        current.listing.ifPresent(kernel -> listKeys(kernel, schedule.problem()));
+        setArguments(arguments, schedule, operands);
+        for (Launch launch : current.launches) {
+            int items = schedule.items(launch.phase).size();
+            int slots = schedule.tiling().slots(launch.phase);
+            if (launch.usesTma) {
+                engine.describe(operands, launch.variant, schedule.pack());
+            }
+            AttentionArguments.EVICTS_KEYS.set(arguments, current.evictsKeys ? 1 : 0);
+            SECTION.set(arguments, WorkTable.headerOf(launch.phase));
+            launch.kernel.launch(engine.grid(launch.usesTma ? Math.min(items, slots) : items, slots));
+        }
+        if (current.merge.isPresent()) {
+            Heads heads = schedule.problem().heads();
+            engine.launchWarps(
+                    current.merge.get(),
+                    (long) schedule.merges().size()
+                            * heads.query()
+                            * Math.ceilDiv(heads.valueDim(), SplitMerge.CHANNELS),
+                    true);
+        }
+    }
+
+    @Override
+    public Object recordingKey() {
+        Loaded current = requireNonNull(loaded);
+        return List.of(this, current.launches, current.listing, current.merge, table.address(), workspace.address());
+    }
+
+    @Override
+    public void close() {
+        table.close();
+        workspace.close();
+    }
+
+    /** A short decode would spend much of its time writing back what it pushed out of the cache. A long one streams faster if it may. */
+    private static boolean evictsKeys(Schedule schedule) {
+        long keys = schedule.decode().stream()
+                .mapToLong(item -> (long) item.keys().count() * item.keys().size())
+                .sum();
+        return keys * schedule.problem().heads().bytesPerKey()
+                <= SHORT_DECODE * schedule.tiling().cacheBytes();
+    }
+
+    private void listKeys(Compiled kernel, Problem problem) {
+        ListKeys.TABLE.set(engine.arguments(), table.address());
+        ListKeys.INDICES.set(
+                engine.arguments(), requireNonNull(problem.indices()).view().address());
+        ListKeys.TOP_K.set(engine.arguments(), problem.topK());
+        kernel.launch(engine.grid(WorkTable.listedQueries(problem), engine.processors()));
+    }
+
+    private void setArguments(MemorySegment arguments, Schedule schedule, Operands operands) {
+        RunArguments.set(arguments, schedule.problem(), operands);
+        TABLE.set(arguments, engine.table(schedule, table.address()));
+        WORKSPACE.set(arguments, workspace.address());
+        PACK.set(arguments, schedule.pack());
+    }
+}

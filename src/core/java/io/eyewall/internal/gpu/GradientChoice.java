@@ -1,0 +1,67 @@
+package io.eyewall.internal.gpu;
+
+import io.eyewall.internal.plan.Kernel;
+import io.eyewall.internal.plan.Profile;
+import io.eyewall.internal.plan.Side;
+import io.eyewall.internal.plan.Tile;
+import io.eyewall.internal.problem.Problem;
+import io.eyewall.internal.problem.Scoring;
+import io.eyewall.internal.score.Derivative;
+import io.eyewall.kernels.ptx.HopperBackward;
+import io.eyewall.kernels.ptx.attention.GradientVariant;
+import io.eyewall.kernels.ptx.attention.Variant;
+import io.eyewall.kernels.ptx.emit.MatrixUnit;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+import java.util.function.Function;
+
+/** Which backward kernel one side of a problem gets on a GPU, with which tile, and why. It needs no GPU. */
+public record GradientChoice(Family family, GradientVariant variant, Target target, String why) {
+    public static GradientChoice of(Problem problem, Side side, boolean deterministic, Profile profile, Unit unit) {
+        Target target = unit.target();
+        Scoring scoring = problem.scoring();
+        int size = problem.heads().widest();
+        boolean stepped = !scoring.steps().isEmpty()
+                || scoring.softcap() > 0
+                || scoring.dropout().isOn();
+        Function<Family, String> keyOf = each -> Family.prefix(target) + ".backward." + each.label() + "."
+                + side.label() + (stepped && each != Family.GENERAL ? ".programs" : "");
+        String obstacle = target.unit() == MatrixUnit.NONE ? unit.reason(profile) : Family.MMA.obstacle(problem);
+        if (obstacle == null
+                && target.isOpenCl()
+                && profile.find(keyOf.apply(Family.MMA), size).isEmpty()) {
+            obstacle = Family.NO_TILE;
+        }
+        Family family = obstacle != null
+                ? Family.GENERAL
+                : profile.find(keyOf.apply(Family.WGMMA), size).isPresent() ? Family.WGMMA : Family.MMA;
+        String key = keyOf.apply(family);
+        profile.check(!family.needsHopper() || target.hasWarpgroups(), key, "needs a Hopper GPU");
+        Tile tile = new Family.Entry(
+                        key,
+                        size,
+                        each -> family.backward().orElseThrow().accepts().test(each, target.unit()))
+                .in(profile);
+        boolean fused = family == Family.WGMMA
+                && side == Side.KEYS
+                && !deterministic
+                && HopperBackward.canFuse(tile, problem.heads().dim());
+        return new GradientChoice(
+                family,
+                new GradientVariant(
+                        Variant.of(problem, tile, false).scalingAlibiFirst(),
+                        side,
+                        Derivative.of(scoring.steps()),
+                        fused),
+                family.target(unit),
+                obstacle == null ? unit.reason(profile) : obstacle);
+    }
+
+    public Kernel describe() {
+        return new Kernel(family.label() + " backward", variant.forward().tile(), why);
+    }
+
+    public Source emit() {
+        return family.backward().orElseThrow().emit().apply(variant, target);
+    }
+}
