@@ -13,6 +13,11 @@ import org.junit.jupiter.api.TestFactory;
 
 /** The conformance suite, on every device present. An engine with none shows as a skipped test that says why. */
 class ConformanceTest {
+    /** The whole suite would take as long again. */
+    private static final String EACH_JAVA_KERNEL =
+            "(views|serving|cache|isolation|variants|sparse|refusals): .*|sizes: keys of 7,.*|formats: every code.*"
+                    + "|fp8: the caller.*|mla: (a FP4 cache|FlashMLA).*|backward: (head sizes 7 |ALiBi|users' score|views).*";
+
     @TestFactory
     Stream<DynamicNode> everyEngine() {
         return Engines.NAMES.stream().flatMap(engine -> {
@@ -23,15 +28,20 @@ class ConformanceTest {
                     assumeTrue(false, search.whyMissing());
                 }));
             }
-            return search.devices().stream().map(found -> suite(found.name()));
+            return search.devices().stream()
+                    .flatMap(found -> engine.equals("tornado")
+                            ? Stream.of(
+                                    suite(Device.open(found.name()), ".*"),
+                                    suite(Device.open(found.name(), Kernels.JAVA), EACH_JAVA_KERNEL))
+                            : Stream.of(suite(Device.open(found.name()), ".*")));
         });
     }
 
-    private static DynamicNode suite(String name) {
-        Device device = Device.open(name);
+    private static DynamicNode suite(Device device, String checks) {
         return DynamicContainer.dynamicContainer(
-                name,
+                device.name() + ", " + device.kernels(),
                 Conformance.checks().stream()
+                        .filter(check -> check.name().matches(checks))
                         .map(check -> DynamicTest.dynamicTest(check.name(), () -> {
                             Optional<String> obstacle = check.devices().obstacle(device);
                             assumeTrue(obstacle.isEmpty(), obstacle.orElse(""));

@@ -67,6 +67,9 @@ public final class EncodeRows {
     private final Pred writes;
     private final boolean hasConversion;
 
+    /** OpenCL's compilers would otherwise load all slices at once, and spill. */
+    private final boolean fencesSlices;
+
     /** Everything that the code depends on. {@code transposed} is for the values of {@link Coding#FP8_TILES}. */
     public record Form(DType source, int dim, boolean vectorised, Codes codes, boolean transposed) {
         public static Form of(Route pair, boolean values) {
@@ -79,6 +82,7 @@ public final class EncodeRows {
 
     private EncodeRows(Form form, Target target) {
         this.hasConversion = target.hasWarpgroups();
+        this.fencesSlices = target.isOpenCl();
         this.form = form;
         this.coding = form.codes.coding();
         this.channels = Sizes.roundUp(form.dim, Coding.CHANNELS);
@@ -109,6 +113,9 @@ public final class EncodeRows {
         F32 inRow = largest(firstSlice);
         for (int first = slice; first < channels; first += slice) {
 
+            if (fencesSlices) {
+                ptx.syncBlock();
+            }
             inRow = inRow.maxOrNan(largest(load(first)));
         }
         F32 largest = coding.isFp8Attention() ? acrossBlock(inRow) : inRow;

@@ -95,7 +95,7 @@ public final class DecodeTask {
         DecodeTask task = new DecodeTask(form, thread);
         Row row = new Row(form, item, thread, 0, form.rows, false);
         Steps steps = new Steps(form, ints, reals, Settings.CODE);
-        Softmax softmax = new Softmax(form, row);
+        Softmax softmax = new Softmax(form, row, 0f);
         Stored queries = Stored.ofQueries(form, q, ints, reals, form.rows, task.depth / 4);
         Stored keys = Stored.ofKeys(form, k, ints, reals, task.turns, task.depth / 4);
         Stored values = Stored.ofValues(form, v, ints, reals, task.turns, task.channels / 4);

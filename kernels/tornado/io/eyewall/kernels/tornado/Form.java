@@ -1,6 +1,9 @@
 package io.eyewall.kernels.tornado;
 
 import io.eyewall.internal.plan.Tile;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 
 /**
  * What an attention kernel is compiled for. It arrives packed in two scalar arguments, which TornadoVM makes constants, so
@@ -50,7 +53,19 @@ public final class Form {
      * an array that it is given twice. It does not look through a choice, and this one is gone from the compiled kernel.
      */
     @SuppressWarnings("NullAway")
-    <T> T readOnly(T array) {
+    LongArray readOnly(LongArray array) {
+        return threads > 0 ? array : null;
+    }
+
+    // One for each type, as the PTX back end cannot compile a parameter that is any Object.
+
+    @SuppressWarnings("NullAway")
+    IntArray readOnly(IntArray array) {
+        return threads > 0 ? array : null;
+    }
+
+    @SuppressWarnings("NullAway")
+    FloatArray readOnly(FloatArray array) {
         return threads > 0 ? array : null;
     }
 

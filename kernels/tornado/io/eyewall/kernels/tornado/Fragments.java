@@ -22,9 +22,8 @@ final class Fragments {
 
     private Fragments() {}
 
-    /** {@code sum} plus the product of {@code a} and the right operand that starts at byte {@code at}. */
-    static float[] multiply(KernelContext context, HalfFloat[] a, int[] right, int at, float[] sum, int format) {
-        HalfFloat[] b = context.mmaLoadB(right, SIDE, at);
+    /** {@code sum} plus the product of {@code a} and {@code b}. */
+    static float[] multiply(KernelContext context, HalfFloat[] a, HalfFloat[] b, float[] sum, int format) {
         return format == Floats.F16
                 ? context.mma(a, b, sum, MMAShape.M16N8K16)
                 : context.mmaBF16(a, b, sum, MMAShape.M16N8K16);

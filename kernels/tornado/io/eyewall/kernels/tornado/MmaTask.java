@@ -15,8 +15,9 @@ import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 
 /**
- * Prefill and decode on tensor cores, for F16 and BF16 on the CUDA back end. Warps share out both products in patches of
- * 16 × 16, and the softmax between them runs on a tile in local memory.
+ * Prefill and decode on tensor cores, for F16 and BF16 on the CUDA back end. Warps share out both products in {@link Strip}s,
+ * and the softmax between them runs on a tile in local memory. A product can only be read through local memory too, so P V stays
+ * in its strips from block to block, until a row's maximum leaps.
  *
  * <p>It computes Sᵀ = K Qᵀ, so that only Q is transposed, and that once. Each slice of 16 channels has the first halves of
  * its four quads and then their second halves, which leaves each thread whole quads of the output.
@@ -24,6 +25,12 @@ import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 public final class MmaTask {
     /** Added to a slice of keys and to a row of scores, to spread them over the banks. */
     private static final int PAD = 4;
+
+    /** How far a score may exceed the one that weights are relative to. F16 holds weights up to e¹¹. */
+    private static final float LEAP = 8;
+
+    /** The strips of P V that last from block to block. */
+    private static final int KEPT = 4;
 
     private final Form form;
     private final int thread;
@@ -48,10 +55,18 @@ public final class MmaTask {
     /** The thread's keys of its {@link Row}. */
     private final float[] scores;
 
-    /** For each of the warp's patches, a quad of each of two rows. */
-    private final Sums output;
+    /** The warp's strips of P V. */
+    private final int strips;
 
-    private MmaTask(Form form, int thread) {
+    /** What they held when they were last emptied: for each patch, a quad of each of two rows. */
+    private final float[] output;
+
+    /** A zero that the compiler cannot know. Indexed by it, the output, which is seldom needed, stays out of the registers. */
+    private final int unknown;
+
+    private final float[] four = new float[4];
+
+    private MmaTask(Form form, int thread, int unknown) {
         this.form = form;
         this.thread = thread;
         warp = thread / WARP;
@@ -64,7 +79,9 @@ public final class MmaTask {
         teams = form.threads / loaders;
         turns = form.keys / teams;
         scores = new float[form.keys * form.rows / form.threads];
-        output = new Sums(8 * ownPatches(form.rows, form.valueQuads, form.threads));
+        strips = ownStrips(form.rows, form.valueQuads, form.threads);
+        output = new float[16 * strips];
+        this.unknown = unknown;
     }
 
     /** Whether the kernel can divide this tile among its threads. */
@@ -77,7 +94,7 @@ public final class MmaTask {
                 && threads % tile.rows() == 0
                 && tile.keys() * SIDE % threads == 0
                 && tile.keys() * tile.rows() % (8 * threads) == 0
-                && 8 * ownPatches(tile.rows(), valueQuads, threads) <= Sums.MOST;
+                && 16 * ownStrips(tile.rows(), valueQuads, threads) <= Sums.MOST + 8;
     }
 
     public static int localBytes(Tile tile, int quads, int valueQuads) {
@@ -85,9 +102,9 @@ public final class MmaTask {
         int keys = tile.keys();
         int words = 8 * rows * slices(quads)
                 + (8 * keys + PAD) * stageSlices(quads, valueQuads)
-                + HEADER
-                + keys * (rows + 2 * PAD)
+                + tileFloats(rows, keys, tile.threads())
                 + keys * rows / 2
+                + FLOATS
                 + tile.threads()
                 + 2 * rows
                 + keys;
@@ -110,10 +127,14 @@ public final class MmaTask {
         int thread = context.localIdx;
         Form form = new Form(data, work);
         Item item = new Item(form, context.groupIdx, table, ints, reals);
-        MmaTask task = new MmaTask(form, thread);
+        MmaTask task = new MmaTask(form, thread, min(item.blocks, 0));
         Row row = new Row(form, item, thread, HEADER, task.scoreStep, true);
         Steps steps = new Steps(form, ints, reals, Settings.CODE);
-        Softmax softmax = new Softmax(form, row);
+        Softmax softmax = new Softmax(form, row, LEAP);
+        Strip a = new Strip(context);
+        Strip b = new Strip(context);
+        Strip c = new Strip(context);
+        Strip d = new Strip(context);
         Stored queries = Stored.ofQueries(form, q, ints, reals, 2, 1);
         Stored keys = Stored.ofKeys(form, k, ints, reals, task.turns, task.ownQuads(form.quads));
         Stored values = Stored.ofValues(form, v, ints, reals, task.turns, task.ownQuads(form.valueQuads));
@@ -121,15 +142,20 @@ public final class MmaTask {
         int[] transposed = Local.ints(context, 8 * form.rows * slices(form.quads)); // Qᵀ
         int[] stage = Local.ints(context, task.sliceStep * stageSlices(form.quads, form.valueQuads)); // K, then V
         int[] weights = Local.ints(context, form.keys * form.rows / 2);
-        float[] tile = Local.floats(context, HEADER + form.keys * task.scoreStep); // Sᵀ, then patches of P V
+        float[] tile = Local.floats(context, tileFloats(form.rows, form.keys, form.threads)); // Sᵀ, then strips of P V
         float[] shares = Local.floats(context, form.threads);
         float[] factors = Local.floats(context, form.rows);
         int[] rowAt = Local.ints(context, form.rows);
         int[] keyAt = Local.ints(context, form.keys);
 
+        int[] zeros = Local.ints(context, FLOATS);
+
+        for (int i = thread; i < FLOATS; i += form.threads) {
+            zeros[i] = 0;
+        }
         item.findQueries(row, rowAt);
         item.findKeys(0, thread, keyAt, 0);
-        task.output.clear();
+        task.clearOutput();
         context.localBarrier();
         if (item.blocks > 0) {
             task.fetchBlock(keys, keyAt);
@@ -174,8 +200,34 @@ public final class MmaTask {
             context.localBarrier();
 
             // O = correction O + P V
-            task.multiplyValues(context, weights, stage, tile, factors);
+            if (task.anyLeapt(context, factors)) {
+                task.empty(context, a, 0, tile, factors, true);
+                task.empty(context, b, 1, tile, factors, true);
+                task.empty(context, c, 2, tile, factors, true);
+                task.empty(context, d, 3, tile, factors, true);
+            } else {
+                HalfFloat[] left = context.mmaLoadA(zeros, SIDE, 0);
+                HalfFloat[] right = context.mmaLoadB(zeros, SIDE, 0);
+                task.keep(context, a, 0, left, right);
+                task.keep(context, b, 1, left, right);
+                task.keep(context, c, 2, left, right);
+                task.keep(context, d, 3, left, right);
+            }
+            task.multiplyValues(context, a, 0, weights, stage);
+            task.multiplyValues(context, b, 1, weights, stage);
+            task.multiplyValues(context, c, 2, weights, stage);
+            task.multiplyValues(context, d, 3, weights, stage);
+            for (int i = KEPT; i < task.strips; i++) {
+                Strip passing = new Strip(context);
+                task.empty(context, passing, i, tile, factors, true);
+                task.multiplyValues(context, passing, i, weights, stage);
+                task.empty(context, passing, i, tile, factors, false);
+            }
         }
+        task.empty(context, a, 0, tile, factors, false);
+        task.empty(context, b, 1, tile, factors, false);
+        task.empty(context, c, 2, tile, factors, false);
+        task.empty(context, d, 3, tile, factors, false);
 
         Results results = new Results(form, row, out, lse, partials);
         softmax.shareSum(shares);
@@ -183,8 +235,8 @@ public final class MmaTask {
         results.findRows(rowAt);
         results.finishRows(softmax, shares, rowAt, factors);
         context.localBarrier();
-        for (int i = 0; i < task.output.length / 4; i++) {
-            results.write(task.output.takeQuad(), task.rowOf(i), task.quadOf(i), rowAt, factors);
+        for (int i = 0; i < 4 * task.strips; i++) {
+            results.write(task.quad(i), task.rowOf(i), task.quadOf(i), rowAt, factors);
         }
     }
 
@@ -227,19 +279,24 @@ public final class MmaTask {
 
     private void multiplyKeys(KernelContext context, int[] keys, int[] queries, float[] tile) {
         int slices = slices(form.quads);
-        for (int i = 0; i < form.keys / SIDE * bands / warps; i++) {
-            int firstKey = patch(i) / bands * SIDE;
-            int firstRow = patch(i) % bands * SIDE;
-            float[] left = context.mmaFragment(0f);
-            float[] right = context.mmaFragment(0f);
+        int patches = bands % 2 == 0 && form.keys / SIDE * bands % (2 * warps) == 0 ? 2 : 1; // in a strip
+        for (int i = 0; i < form.keys / SIDE * bands / warps / patches; i++) {
+            int firstKey = (i * warps + warp) * patches / bands * SIDE;
+            int firstRow = (i * warps + warp) * patches % bands * SIDE;
+            Strip strip = new Strip(context);
             for (int slice = 0; slice < slices; slice++) {
-                int at = 32 * firstRow * slices + 256 * slice;
-                HalfFloat[] a = context.mmaLoadA(keys, SIDE, 4 * (slice * sliceStep + 8 * firstKey));
-                left = Fragments.multiply(context, a, queries, at, left, form.format);
-                right = Fragments.multiply(context, a, queries, at + 256 * slices, right, form.format);
+                strip.add(
+                        context,
+                        form.format,
+                        keys,
+                        4 * (slice * sliceStep + 8 * firstKey),
+                        queries,
+                        32 * firstRow * slices + 256 * slice,
+                        256 * slices,
+                        512 * slices,
+                        patches);
             }
-            Fragments.store(context, left, tile, firstKey, firstRow, scoreStep);
-            Fragments.store(context, right, tile, firstKey, firstRow + 8, scoreStep);
+            strip.store(context, tile, firstKey, firstRow, 0, 8, scoreStep, patches);
         }
     }
 
@@ -270,43 +327,86 @@ public final class MmaTask {
         }
     }
 
-    private void multiplyValues(KernelContext context, int[] weights, int[] values, float[] tile, float[] factors) {
-        for (int i = 0; i < output.length / 8; i++) {
-            int firstRow = patch(i) % bands * SIDE;
-            int slice = min(patch(i) / bands, slices(form.valueQuads) - 1);
-            float[] left = context.mmaFragment(0f);
-            float[] right = context.mmaFragment(0f);
-            for (int key = 0; key < form.keys; key += SIDE) {
-                int at = 4 * (slice * sliceStep + 4 * key);
-                HalfFloat[] a = context.mmaLoadA(weights, SIDE, 2 * key * form.rows + 32 * firstRow);
-                left = Fragments.multiply(context, a, values, at, left, form.format);
-                right = Fragments.multiply(context, a, values, at + 16 * form.keys, right, form.format);
-            }
+    /** The same in every lane. */
+    private boolean anyLeapt(KernelContext context, float[] factors) {
+        float leaps = 0f;
+        for (int r = 0; r < form.rows; r += WARP) {
+            leaps += factors[min(r + lane, form.rows - 1)] == 1f ? 0f : 1f;
+        }
+        return context.simdSum(leaps) > 0f;
+    }
+
+    private void keep(KernelContext context, Strip strip, int i, HalfFloat[] left, HalfFloat[] right) {
+        if (i < strips) {
+            strip.addZeros(context, form.format, left, right);
+        }
+    }
+
+    private void multiplyValues(KernelContext context, Strip strip, int i, int[] weights, int[] values) {
+        int slice = min(firstSlice(i), (slices(form.valueQuads) - 1) / 2 * 2);
+        for (int key = 0; key < (i < strips ? form.keys : 0); key += SIDE) {
+            strip.add(
+                    context,
+                    form.format,
+                    weights,
+                    2 * key * form.rows + 32 * firstRow(i),
+                    values,
+                    4 * (slice * sliceStep + 4 * key),
+                    16 * form.keys,
+                    4 * sliceStep,
+                    2);
+        }
+    }
+
+    /** Adds the warp's {@code i}th strip to the output, and if it {@code corrects}, multiplies that by each row's factor. */
+    private void empty(KernelContext context, Strip strip, int i, float[] tile, float[] factors, boolean corrects) {
+        if (i < strips) {
             // A thread reads back only what it stored itself, so this needs no barrier.
-            Fragments.store(context, left, tile, 2 * SIDE * warp, 0, 8);
-            Fragments.store(context, right, tile, 2 * SIDE * warp + SIDE, 0, 8);
-            for (int c = 0; c < 8; c++) {
-                float product =
-                        tile[HEADER + (2 * warp + c / 2 % 2) * FLOATS + c / 4 * (FLOATS / 2) + 2 * lane + c % 2];
-                float correction = factors[firstRow + c / 4 * 8 + lane / 4];
-                output.values[8 * i + c] = output.values[8 * i + c] * correction + product;
+            strip.store(context, tile, 4 * SIDE * warp, 0, SIDE, 0, 8, 2);
+            strip.clear(context);
+            for (int c = 0; c < 16; c++) {
+                float product = tile[
+                        HEADER
+                                + (4 * warp + c / 8 * 2 + c / 2 % 2) * FLOATS
+                                + c / 4 % 2 * (FLOATS / 2)
+                                + 2 * lane
+                                + c % 2];
+                float correction = corrects ? factors[firstRow(i) + c / 4 % 2 * 8 + lane / 4] : 1f;
+                output[unknown + 16 * i + c] = (output[unknown + 16 * i + c] + product) * correction;
             }
         }
     }
 
-    /** The warp's {@code i}th patch of a product, counted band by band. */
-    private int patch(int i) {
-        return i * warps + warp;
+    private void clearOutput() {
+        for (int i = 0; i < 16 * strips; i++) {
+            output[unknown + i] = 0f;
+        }
+    }
+
+    private float[] quad(int i) {
+        for (int c = 0; c < 4; c++) {
+            four[c] = output[unknown + 4 * i + c];
+        }
+        return four;
+    }
+
+    /** Of the warp's {@code i}th strip of P V. They are counted band by band. */
+    private int firstRow(int i) {
+        return (i * warps + warp) % bands * SIDE;
+    }
+
+    private int firstSlice(int i) {
+        return (i * warps + warp) / bands * 2;
     }
 
     /** The row of the output's {@code i}th quad. */
     private int rowOf(int i) {
-        return patch(i / 2) % bands * SIDE + i % 2 * 8 + lane / 4;
+        return firstRow(i / 4) + i % 2 * 8 + lane / 4;
     }
 
     /** Which quad of its row that is. */
     private int quadOf(int i) {
-        return patch(i / 2) / bands * 4 + lane % 4;
+        return (firstSlice(i / 4) + i / 2 % 2) * 4 + lane % 4;
     }
 
     /** The int with the weight of the row's {@code n}th key, and its neighbour's. */
@@ -323,8 +423,12 @@ public final class MmaTask {
         return (quads + 3) / 4;
     }
 
-    private static int ownPatches(int rows, int valueQuads, int threads) {
-        return (rows / SIDE * slices(valueQuads) * WARP + threads - 1) / threads;
+    private static int ownStrips(int rows, int valueQuads, int threads) {
+        return (rows / SIDE * ((slices(valueQuads) + 1) / 2) * WARP + threads - 1) / threads;
+    }
+
+    private static int tileFloats(int rows, int keys, int threads) {
+        return HEADER + Math.max(keys * (rows + 2 * PAD), threads / WARP * 4 * FLOATS);
     }
 
     private static int loaders(int quads, int valueQuads) {

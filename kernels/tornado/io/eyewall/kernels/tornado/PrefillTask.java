@@ -92,7 +92,7 @@ public final class PrefillTask {
         PrefillTask task = new PrefillTask(form, thread);
         Row row = new Row(form, item, thread, 0, task.rowStep, false);
         Steps steps = new Steps(form, ints, reals, Settings.CODE);
-        Softmax softmax = new Softmax(form, row);
+        Softmax softmax = new Softmax(form, row, 0f);
         Stored queries = Stored.ofQueries(form, q, ints, reals, form.rows / task.rowsAtOnce, 1);
         Stored keys = Stored.ofKeys(form, k, ints, reals, form.keys / task.rowsAtOnce, 1);
         Stored values = Stored.ofValues(form, v, ints, reals, task.valueSlots(), 1);

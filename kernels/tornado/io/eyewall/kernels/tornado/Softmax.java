@@ -12,8 +12,9 @@ final class Softmax {
     private final Form form;
     private final Row row;
     private final float minusInfinity;
+    private final float leap;
 
-    /** The row's largest score so far. */
+    /** The row's largest score so far, or within a leap of it. */
     float highest;
 
     private float shift;
@@ -23,7 +24,9 @@ final class Softmax {
 
     private float blockSum;
 
-    Softmax(Form form, Row row) {
+    /** A maximum is raised only by more than {@code leap}, so until then weights may exceed 1. */
+    Softmax(Form form, Row row, float leap) {
+        this.leap = leap;
         this.form = form;
         this.row = row;
         minusInfinity = row.item.reals.get(Settings.MINUS_INFINITY);
@@ -50,6 +53,7 @@ final class Softmax {
         for (int part = 0; part < row.parts; part++) {
             raised = max(raised, shares[part * form.rows + row.number]);
         }
+        raised = raised > highest + leap ? raised : highest;
         shift = shift(raised, minusInfinity);
         float correction = exp(highest - shift);
         highest = raised;

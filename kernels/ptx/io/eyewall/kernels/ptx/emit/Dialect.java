@@ -9,10 +9,14 @@ public record Dialect(MatrixUnit unit, boolean modelled) {
     /** OpenCL C 1.2 and nothing else. */
     public static final Dialect PLAIN = new Dialect(MatrixUnit.NONE, false);
 
-    /** Lanes meet in local memory, so a whole work group must come to each exchange. A vote is the group's, which keeps it together. */
+    /** Lanes meet in local memory, so a whole work group must come to each exchange. A vote is the group's, which keeps it together. Without {@code volatile}, PoCL 7.1 gets exchanges wrong. */
     private static final String WITHOUT_SUB_GROUPS = """
-    #define SUB_GROUPS
-    static uint exchange(__local uint *all, uint own, uint lane) {
+    #ifdef FEWEST_LANES
+            #define SUB_GROUPS __attribute__((intel_reqd_sub_group_size(FEWEST_LANES)))
+            #else
+            #define SUB_GROUPS
+            #endif
+            static uint exchange(volatile __local uint *all, uint own, uint lane) {
       all[get_local_id(0)] = own;
       barrier(CLK_LOCAL_MEM_FENCE);
       uint other = all[get_local_id(0) / LANES * LANES + lane];
@@ -86,9 +90,11 @@ public record Dialect(MatrixUnit unit, boolean modelled) {
     }
     """;
 
-    /** Optimising a model takes ten times as long as compiling it. A row of sums needs Intel's larger register file. */
+    /** Optimising a model takes ten times as long as compiling it. A row of sums needs Intel's larger register file, and its narrowest sub-groups, even with no unit. */
     public String compilerFlags() {
-        return modelled ? "-w -cl-opt-disable" : unit.isIntel() ? "-w -cl-intel-256-GRF-per-thread" : "-w";
+        return modelled
+                ? "-w -cl-opt-disable"
+                : unit.isIntel() ? "-w -cl-intel-256-GRF-per-thread -DFEWEST_LANES=" + unit.spread.lanes() : "-w";
     }
 
     public boolean hasSubGroups() {

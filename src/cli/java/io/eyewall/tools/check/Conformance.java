@@ -20,6 +20,7 @@ public final class Conformance {
                         ViewChecks.all(),
                         ServingChecks.all(),
                         CacheChecks.all(),
+                        MixedTypeChecks.all(),
                         IsolationChecks.all(),
                         StreamChecks.all(),
                         VariantChecks.all(),

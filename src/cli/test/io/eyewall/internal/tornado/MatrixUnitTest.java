@@ -63,7 +63,7 @@ class MatrixUnitTest {
     }
 
     /** Returns its plans. */
-    private static String judged(Device device, CaseMaker maker) {
+    static String judged(Device device, CaseMaker maker) {
         Case source = maker.make(Arena.ofAuto(), 1);
         try (Scope _ = device.scope();
                 LoadedCase loaded = new LoadedCase(device, source)) {
@@ -119,6 +119,14 @@ class MatrixUnitTest {
                                 .with(Extra.ALIBI)
                                 .with(Extra.SINKS)
                                 .with(Extra.BIAS)
+                                .option("splits", 1)
+                                .backward()));
+                IO.println(judged(
+                        device,
+                        new CaseMaker()
+                                .heads(1, 1, 56)
+                                .uniform(1, 70, 75)
+                                .causal()
                                 .option("splits", 1)
                                 .backward()));
             }

@@ -63,6 +63,11 @@ public abstract class GpuEngine implements Engine {
 
     protected abstract int processors();
 
+    /** Whether a plan compiles its prefill, decode and merge kernels even if its lengths need fewer, so that no later length compiles anything. */
+    protected boolean anticipates() {
+        return true;
+    }
+
     /** What the next launch is given. It is free again as soon as that returns. */
     protected abstract MemorySegment arguments();
 
@@ -150,12 +155,7 @@ public abstract class GpuEngine implements Engine {
 
     @Override
     public Runner newRunner() {
-        return new GpuRunner(this, true);
-    }
-
-    /** It compiles no more than its schedule needs. */
-    public final Runner newTrialRunner() {
-        return new GpuRunner(this, false);
+        return new GpuRunner(this);
     }
 
     @Override

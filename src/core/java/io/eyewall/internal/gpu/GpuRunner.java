@@ -46,9 +46,8 @@ final class GpuRunner implements Runner {
             Optional<Compiled> merge,
             boolean evictsKeys) {}
 
-    /** One that {@code anticipates} compiles all three kernels even if its lengths need fewer, so that no later length compiles anything. */
-    GpuRunner(GpuEngine engine, boolean anticipates) {
-        this.anticipates = anticipates;
+    GpuRunner(GpuEngine engine) {
+        this.anticipates = engine.anticipates();
         this.engine = engine;
 
         this.table = new Scratch(engine);

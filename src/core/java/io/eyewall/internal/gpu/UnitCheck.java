@@ -28,7 +28,6 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.SplittableRandom;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -41,15 +40,15 @@ public final class UnitCheck {
     private static final double TOLERANCE = 0.02;
 
     private final Engine engine;
-    private final Supplier<Runner> runners;
+
     private final DType dtype;
     private final float[] q;
     private final float[] k;
     private final float[] v;
 
     /** Quarters from −1 to 1, whose products and sums are exact. A few queries have a late key like themselves, so that some warps rescale and others do not. */
-    private UnitCheck(Engine engine, Supplier<Runner> runners, DType dtype) {
-        this.runners = runners;
+    private UnitCheck(Engine engine, DType dtype) {
+
         this.engine = engine;
         this.dtype = dtype;
         SplittableRandom random = new SplittableRandom(1);
@@ -60,8 +59,8 @@ public final class UnitCheck {
     }
 
     /** What went wrong, if anything did. Where each query sees one key, out and lse are two known products. The attention is causal. */
-    public static Optional<String> fault(Engine engine, Supplier<Runner> runners, DType dtype) {
-        UnitCheck check = new UnitCheck(engine, runners, dtype);
+    public static Optional<String> fault(Engine engine, DType dtype) {
+        UnitCheck check = new UnitCheck(engine, dtype);
         try {
             return check.wrongRow(0)
                     .map(row -> "it got row " + row + " of a known product wrong")
@@ -81,7 +80,7 @@ public final class UnitCheck {
                 new Splitting(1, false, false),
                 true);
         List<View> tensors = new ArrayList<>();
-        try (Runner runner = runners.get()) {
+        try (Runner runner = engine.newRunner()) {
             Stream.of(q, k, v, v).forEach(values -> tensors.add(upload(values, dtype, TOKENS, 1, SIZE)));
             tensors.add(upload(new float[TOKENS], DType.F32, 1, TOKENS));
             List<Rows> rows =

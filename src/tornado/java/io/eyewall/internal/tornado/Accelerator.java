@@ -30,6 +30,9 @@ final class Accelerator {
     /** The most that TornadoVM's CUDA back end can declare. */
     private static final long LOCAL_BYTES = 48 << 10;
 
+    /** Where an allocation fails, OpenCL gives no handle, and the PTX back end the driver's status. */
+    private static final long LEAST_HANDLE = 4096;
+
     final String name;
     final TornadoDevice device;
 
@@ -94,12 +97,11 @@ final class Accelerator {
                 internals.adoptThread();
                 return action.get();
             } catch (TornadoBailoutRuntimeException | TornadoRuntimeException e) {
+                // Its messages hold colours and a stack trace.
+                String cause = String.valueOf(e.getMessage()).replaceAll("(?s)\\e\\[\\d+m|\\s*Stacktrace:.*", "");
                 throw new DeviceException(
                         "TornadoVM failed on " + name + ": "
-                                + String.valueOf(e.getMessage())
-                                        .lines()
-                                        .limit(3)
-                                        .collect(Collectors.joining(" ")),
+                                + cause.lines().limit(3).collect(Collectors.joining(" ")),
                         e);
             }
         }
@@ -112,13 +114,23 @@ final class Accelerator {
         });
     }
 
-    Internals.Allocation allocate(long size, int padding) {
+    void free(long handle) {
+        run(() -> internals.free(handle));
+    }
+
+    /** Returns its handle. */
+    long allocate(long size, int padding) {
         long limit = device.getMaxAllocMemory() - 1024;
         if (size > limit) {
             throw new OutOfDeviceMemoryException(name, size, "one buffer here holds at most " + (limit >> 20) + " MiB");
         }
         try {
-            return call(() -> internals.allocate(size + padding));
+            long handle = call(() -> internals.allocate(size + padding));
+            if (handle >= -1 && handle < LEAST_HANDLE) {
+                free(handle); // which TornadoVM has counted all the same
+                throw new OutOfDeviceMemoryException(name, size, "the driver has less left");
+            }
+            return handle;
         } catch (TornadoOutOfMemoryException e) {
             throw new OutOfDeviceMemoryException(name, size, "TornadoVM has less left: see -Dtornado.device.memory");
         }

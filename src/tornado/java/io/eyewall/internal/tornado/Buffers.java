@@ -72,13 +72,13 @@ final class Buffers {
     }
 
     private final class Buffer extends Storage {
-        private final Internals.Allocation allocation;
+        private final long handle;
         private final long start;
 
         Buffer(long bytes) {
             super(bytes);
-            allocation = queue.accelerator.allocate(bytes, first + SLACK);
-            start = number(allocation.handle()) + first;
+            handle = queue.accelerator.allocate(bytes, first + SLACK);
+            start = number(handle) + first;
             held += bytes;
         }
 
@@ -90,17 +90,17 @@ final class Buffers {
         @Override
         public void read(long at, MemorySegment target) {
             beforeReading.run();
-            queue.read(allocation.handle(), first + at, target);
+            queue.read(handle, first + at, target);
         }
 
         @Override
         public void write(long at, MemorySegment source) {
-            queue.write(allocation.handle(), first + at, source);
+            queue.write(handle, first + at, source);
         }
 
         @Override
         public void zero() {
-            queue.zero(allocation.handle(), first, bytes());
+            queue.zero(handle, first, bytes());
         }
 
         @Override
@@ -108,7 +108,7 @@ final class Buffers {
             queue.finish();
             forget(start);
             held -= bytes();
-            queue.accelerator.run(allocation::free);
+            queue.accelerator.free(handle);
         }
     }
 }

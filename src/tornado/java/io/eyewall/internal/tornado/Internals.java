@@ -28,14 +28,13 @@ import uk.ac.manchester.tornado.api.common.Event;
 import uk.ac.manchester.tornado.api.common.SchedulableTask;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
+import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
 import uk.ac.manchester.tornado.api.profiler.ProfilerType;
 import uk.ac.manchester.tornado.api.profiler.TornadoProfiler;
-import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
 import uk.ac.manchester.tornado.runtime.common.KernelStackFrame;
 import uk.ac.manchester.tornado.runtime.common.TornadoInstalledCode;
 import uk.ac.manchester.tornado.runtime.common.TornadoOptions;
 import uk.ac.manchester.tornado.runtime.common.TornadoXPUDevice;
-import uk.ac.manchester.tornado.runtime.common.XPUDeviceBufferState;
 import uk.ac.manchester.tornado.runtime.graph.TornadoExecutionContext;
 import uk.ac.manchester.tornado.runtime.library.spi.TornadoNativeStreamSupport;
 import uk.ac.manchester.tornado.runtime.profiler.TimeProfiler;
@@ -74,18 +73,15 @@ final class Internals {
                 .isPresent();
     }
 
-    /** Device memory that belongs to no plan. {@code handle} is a {@code cl_mem}, or a device pointer. */
-    record Allocation(TornadoDevice device, XPUDeviceBufferState state, long handle) {
-        void free() {
-            device.deallocate(state);
-        }
+    /** Device memory that belongs to no plan, and has no copy on the host. Returns a {@code cl_mem}, or a device pointer. */
+    long allocate(long bytes) {
+        return (long) call(call(context, "getBufferProvider"), "getOrAllocateBufferWithSize", bytes, Access.READ_WRITE);
     }
 
-    /** Sized as a batch of a tiny array, it needs no copy on the host. It has an array's header before its {@code bytes}. */
-    Allocation allocate(long bytes) {
-        XPUDeviceBufferState state = new XPUDeviceBufferState();
-        device.allocate(new ByteArray(1), bytes, state, Access.READ_WRITE);
-        return new Allocation(device, state, state.getXPUBuffer().toBuffer());
+    void free(long handle) {
+        Object provider = call(context, "getBufferProvider");
+        call(provider, "markBufferReleased", handle, Access.READ_WRITE);
+        call(provider, "deallocate", Access.READ_WRITE);
     }
 
     /** The PTX back end works in whichever context is the thread's. */
@@ -190,6 +186,10 @@ final class Internals {
             boolean wasProfiling = TornadoOptions.TORNADO_PROFILER;
             TornadoOptions.TORNADO_PROFILER = wasProfiling || timed;
             try {
+                if (timed) {
+                    device.setIntraPlanConcurrency(
+                            queue, false); // where the CUDA back end learns that its events must keep time
+                }
                 code.launchWithoutDependencies(queue, frame, null, meta, 0);
             } finally {
                 TornadoOptions.TORNADO_PROFILER = wasProfiling;
@@ -256,6 +256,9 @@ final class Internals {
         try {
             return Objects.requireNonNullElse(method.invoke(owner, arguments), owner);
         } catch (InvocationTargetException e) {
+            if (e.getCause() instanceof TornadoOutOfMemoryException tooLittle) {
+                throw tooLittle;
+            }
             throw new DeviceException("TornadoVM failed in " + name + ": " + e.getCause(), e);
         } catch (IllegalAccessException e) {
             throw untested(e);

@@ -98,14 +98,31 @@ final class OpenClEngine extends GpuEngine implements Lodger {
         return Unit.none(instead);
     }
 
+    /** What is wrong with its kernels that use no unit, if anything is. */
+    Optional<String> plainFault() {
+        return fault(Dialect.PLAIN, DType.F32);
+    }
+
     /** On an engine of its own, so that a failed launch spoils nothing here. */
     private Optional<String> fault(Dialect dialect, DType dtype) {
         return FAULTS.computeIfAbsent(List.of(accelerator.name, dialect, dtype), _ -> {
             try (OpenClEngine trial = new OpenClEngine(accelerator, profile)) {
                 trial.units.put(dtype, new Unit(new Target(dialect), ""));
-                return UnitCheck.fault(trial, trial::newTrialRunner, dtype);
+                return UnitCheck.fault(trial, dtype);
             }
         });
+    }
+
+    /** A kernel takes most of a second here, which the first result would wait for. */
+    @Override
+    protected boolean anticipates() {
+        return false;
+    }
+
+    /** On Intel's GPUs, kernels that use no unit need its flags too. */
+    private String flags(Dialect dialect) {
+        boolean intel = !accelerator.isCpu() && accelerator.has("cl_intel_required_subgroup_size");
+        return (intel ? new Dialect(Unit.of(profile), false) : dialect).compilerFlags();
     }
 
     @Override
@@ -126,7 +143,7 @@ final class OpenClEngine extends GpuEngine implements Lodger {
     @Override
     protected Compiled load(Source source, Target target) {
         accelerator.requireRoomFor(source);
-        PrebuiltKernel kernel = new PrebuiltKernel(buffers, receipts, source, requireNonNull(target.dialect()));
+        PrebuiltKernel kernel = new PrebuiltKernel(buffers, receipts, source, flags(requireNonNull(target.dialect())));
         kernels.add(kernel);
         return new Compiled() {
             @Override

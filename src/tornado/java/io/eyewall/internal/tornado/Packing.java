@@ -1,9 +1,9 @@
 package io.eyewall.internal.tornado;
 
-import static io.eyewall.internal.Checks.require;
 import static uk.ac.manchester.tornado.api.common.TaskPackage.createPackage;
 
 import io.eyewall.DType;
+import io.eyewall.OutOfDeviceMemoryException;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.View;
 import io.eyewall.kernels.tornado.CopyTasks;
@@ -126,10 +126,13 @@ final class Packing {
 
     /** Checks that these bytes can be indexed in elements of this size. */
     static long reachable(long address, long span, int bytes) {
-        require(
-                (JavaKernels.byteOf(address) + span) / bytes <= INDEXABLE,
-                "here the Java kernels reach only the first %d GiB of a tensor: divide it, or use the emitted kernels",
-                2 * bytes);
+        if ((JavaKernels.byteOf(address) + span) / bytes > INDEXABLE) {
+            throw new OutOfDeviceMemoryException(
+                    "tornado",
+                    span,
+                    "here the Java kernels reach only a tensor's first " + 2 * bytes
+                            + " GiB: divide it, or use the emitted kernels");
+        }
         return address;
     }
 

@@ -5,7 +5,6 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.eyewall.DeviceException;
 import io.eyewall.kernels.ptx.emit.Arguments;
-import io.eyewall.kernels.ptx.emit.Dialect;
 import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Source;
 import java.io.IOException;
@@ -27,7 +26,7 @@ final class PrebuiltKernel implements AutoCloseable {
 
     private boolean hasRun;
 
-    PrebuiltKernel(Buffers buffers, Receipts receipts, Source source, Dialect dialect) {
+    PrebuiltKernel(Buffers buffers, Receipts receipts, Source source, String flags) {
         this.buffers = buffers;
         this.receipts = receipts;
         this.source = source;
@@ -45,7 +44,7 @@ final class PrebuiltKernel implements AutoCloseable {
                 task = CompiledTask.of(
                         buffers.queue.accelerator,
                         source.threads(),
-                        dialect.compilerFlags(),
+                        flags,
                         graph -> graph.prebuiltTask(CompiledTask.ID, Ptx.ENTRY, file.toString(), standIns));
             } finally {
                 Files.delete(file);

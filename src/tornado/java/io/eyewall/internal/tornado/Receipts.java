@@ -7,19 +7,19 @@ import java.lang.foreign.MemorySegment;
 /** TornadoVM only prints a failed launch. So each emitted kernel counts itself, and nothing is read before all are known to have run. */
 final class Receipts implements AutoCloseable {
     private final Queue queue;
-    private final Internals.Allocation counter;
+    private final long counter;
     private int launched;
     private int confirmed;
 
     Receipts(Queue queue) {
         this.queue = queue;
         counter = queue.accelerator.allocate(Integer.BYTES, OpenClPrinter.RECEIPTS_AT);
-        queue.zero(counter.handle(), OpenClPrinter.RECEIPTS_AT, Integer.BYTES);
+        queue.zero(counter, OpenClPrinter.RECEIPTS_AT, Integer.BYTES);
     }
 
     /** Of the buffer that kernels count in. */
     long handle() {
-        return counter.handle();
+        return counter;
     }
 
     void expect() {
@@ -29,7 +29,7 @@ final class Receipts implements AutoCloseable {
     void confirm() {
         if (confirmed != launched) {
             int[] count = {confirmed};
-            queue.read(counter.handle(), OpenClPrinter.RECEIPTS_AT, MemorySegment.ofArray(count));
+            queue.read(counter, OpenClPrinter.RECEIPTS_AT, MemorySegment.ofArray(count));
             if (count[0] != launched) {
                 throw new DeviceException(
                         "a kernel failed on " + queue.accelerator.name + ": TornadoVM has printed why");
@@ -40,6 +40,6 @@ final class Receipts implements AutoCloseable {
 
     @Override
     public void close() {
-        queue.accelerator.run(counter::free);
+        queue.accelerator.free(counter);
     }
 }

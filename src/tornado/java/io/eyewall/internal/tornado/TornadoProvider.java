@@ -74,7 +74,21 @@ final class TornadoProvider {
         TornadoDevice device = accelerator.device;
         if (profile.kernels().orElse(Kernels.EMITTED) == Kernels.EMITTED) {
             if (device.getTornadoVMBackend() == TornadoVMBackendType.OPENCL && OpenClEngine.fits(accelerator)) {
-                return new OpenClEngine(accelerator, profile);
+                OpenClEngine emitted = new OpenClEngine(accelerator, profile);
+                // NVIDIA's driver is known to be right, and the first result should not wait for one more check.
+                Optional<String> fault = profile.kernels().isPresent()
+                                || device.getPlatformName().startsWith("NVIDIA")
+                        ? Optional.empty()
+                        : emitted.plainFault();
+                if (fault.isEmpty()) {
+                    return emitted;
+                }
+                emitted.close();
+                System.getLogger("io.eyewall")
+                        .log(
+                                System.Logger.Level.WARNING,
+                                accelerator.name + " runs the Java kernels, as the emitted ones fail their check: "
+                                        + fault.get());
             }
             if (cudaProfile(device).isPresent()
                     && profile.find("cuda.general", 1).isPresent()) {
