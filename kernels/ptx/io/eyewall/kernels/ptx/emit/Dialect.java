@@ -55,7 +55,7 @@ public record Dialect(MatrixUnit unit, boolean modelled) {
     #define SUB_GROUPS
     #define from_lane(own, lane) __builtin_amdgcn_ds_bpermute(4 * (lane), own)
     #define same_in_lanes __builtin_amdgcn_readfirstlane
-    #define any_lane(own) (__builtin_amdgcn_ballot_w%s(own) != 0)
+    #define any_lane(own) (__builtin_amdgcn_ballot_wWIDTH(own) != 0)
     #define sync_lanes() mem_fence(CLK_LOCAL_MEM_FENCE), __builtin_amdgcn_wave_barrier()
     #define fast_exp2 native_exp2
     """;
@@ -113,7 +113,7 @@ public record Dialect(MatrixUnit unit, boolean modelled) {
         if (inlinesPtx()) {
             return NVIDIA;
         }
-        String lanes = modelled || unit.isIntel() ? INTEL : AMD.formatted(unit.spread.lanes());
+        String lanes = modelled || unit.isIntel() ? INTEL : AMD.replace("WIDTH", String.valueOf(unit.spread.lanes()));
         return HALVES
                 + ARITHMETIC
                 + lanes

@@ -47,7 +47,7 @@ class BenchCommandTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            train:s=8                   | decode or mla
+            train:s=8                   | decode, mla or step
             mla:d=128                   | d=576 and dv=512
             prefill:s=0                 | s must be from 1
             prefill:q=1                 | 'q' is not a key
@@ -155,5 +155,21 @@ class BenchCommandTest {
                     assertThat(Baseline.load().millis(device, Spec.parse("prefill:s=40,softcap=1")))
                             .isEmpty();
                 });
+    }
+
+    @Test
+    void aWholeDecodeStepIsJudgedAndCountsEveryLayer(@TempDir Path folder) throws IOException {
+        Path file = folder.resolve("step.json");
+
+        Invocation run = Invocation.of(
+                "bench", "--device", "cpu", "--case", "step:b=2,s=40,h=4,hkv=2,d=16,layers=3", "--json", file);
+
+        assertThat(run.status()).as(run.err()).isZero();
+        JsonNode row = new ObjectMapper().readTree(file.toFile()).at("/rows/0");
+        assertThat(row.path("flops").asDouble()).isEqualTo(3 * 2 * 40 * 4 * 4 * 16);
+        assertThat(row.path("median_ms").asDouble())
+                .isPositive()
+                .isEqualTo(row.path("wall_ms").asDouble());
+        assertThat(row.path("kernels").asText()).isEqualTo("java");
     }
 }

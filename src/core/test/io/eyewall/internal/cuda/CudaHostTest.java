@@ -168,11 +168,13 @@ class CudaHostTest {
             Tensor token = device.zeros(DType.BF16, 3, 1, 64);
             cache.step(List.of(a), 3).append(0, token, token);
             Sequence fork = a.fork();
-            Step before = cache.step(List.of(a), 3);
+            Sequence other = cache.newSequence();
+            Step before = cache.step(List.of(other), 3);
 
             driver.fail(Driver.ALLOCATE, allocations);
             assertThatThrownBy(() -> cache.step(List.of(fork), 4000)).isInstanceOf(OutOfDeviceMemoryException.class);
-            assertThat(List.of(a.length(), fork.length(), cache.freePages())).containsExactly(6, 3, 510);
+            assertThat(List.of(other.length(), fork.length(), cache.freePages()))
+                    .containsExactly(3, 3, 510);
             before.append(0, token, token);
             device.synchronize();
             MemorySegment table = MemorySegment.ofAddress(

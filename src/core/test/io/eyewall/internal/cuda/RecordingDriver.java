@@ -65,6 +65,7 @@ final class RecordingDriver implements DriverLibrary {
         long first = arguments[0];
         switch (function) {
             case INIT, SET_FUNCTION_ATTRIBUTE, ENCODE_TENSOR_MAP, BEGIN_CAPTURE, LAUNCH_GRAPH, ELAPSED_TIME -> {}
+            case CURRENT_CONTEXT -> throw new AssertionError("only a guest asks");
             case PUSH_CONTEXT -> contexts++;
             case POP_CONTEXT -> contexts--;
             case ERROR_NAME ->

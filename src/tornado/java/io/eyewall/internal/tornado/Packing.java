@@ -18,7 +18,7 @@ final class Packing {
     private static final int GROUP = 64;
 
     /** A TornadoVM array has at most this many elements. */
-    private static final long INDEXABLE = Integer.MAX_VALUE - Buffers.HEADER;
+    private static final int INDEXABLE = Integer.MAX_VALUE - Buffers.HEADER;
 
     private final JavaEngine engine;
     private final Workspace workspace;
