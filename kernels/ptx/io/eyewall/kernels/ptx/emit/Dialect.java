@@ -9,14 +9,19 @@ public record Dialect(MatrixUnit unit, boolean modelled) {
     /** OpenCL C 1.2 and nothing else. */
     public static final Dialect PLAIN = new Dialect(MatrixUnit.NONE, false);
 
-    /** Lanes meet in local memory, so a whole work group must come to each exchange. A vote is the group's, which keeps it together. Without {@code volatile}, PoCL 7.1 gets exchanges wrong. */
+    /**
+     * Lanes meet in local memory, so a whole work group must come to each exchange. A vote is the group's, which keeps it together.
+     *
+     * <p>Without {@code volatile}, PoCL 7.1 gets exchanges wrong. Without {@code noinline}, PoCL 3.1 packs the comparisons of several
+     * exponentials into a vector of bits, which its LLVM 15 reads back wrongly after a barrier.
+     */
     private static final String WITHOUT_SUB_GROUPS = """
     #ifdef FEWEST_LANES
-            #define SUB_GROUPS __attribute__((intel_reqd_sub_group_size(FEWEST_LANES)))
-            #else
-            #define SUB_GROUPS
-            #endif
-            static uint exchange(volatile __local uint *all, uint own, uint lane) {
+    #define SUB_GROUPS __attribute__((intel_reqd_sub_group_size(FEWEST_LANES)))
+    #else
+    #define SUB_GROUPS
+    #endif
+    static uint exchange(volatile __local uint *all, uint own, uint lane) {
       all[get_local_id(0)] = own;
       barrier(CLK_LOCAL_MEM_FENCE);
       uint other = all[get_local_id(0) / LANES * LANES + lane];
@@ -37,7 +42,11 @@ public record Dialect(MatrixUnit unit, boolean modelled) {
     #define any_thread(own) count_votes(&vote, own)
     #define any_lane any_thread
     #define sync_lanes() barrier(CLK_LOCAL_MEM_FENCE)
+    #ifdef POCL_DEVICE_ADDRESS_BITS
+    __attribute__((noinline)) static float fast_exp2(float x) { return exp2(x); }
+    #else
     #define fast_exp2 exp2
+    #endif
     static float from_f16(uint bits) { ushort low = bits; return vload_half(0, (half *) &low); }
     static uint to_f16(float x) { ushort bits; vstore_half_rte(x, 0, (half *) &bits); return bits; }
     """;

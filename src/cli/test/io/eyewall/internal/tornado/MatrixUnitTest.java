@@ -52,14 +52,30 @@ class MatrixUnitTest {
 
     @Test
     void aDeviceWithNoSubGroupsUsesNoUnitAndSaysWhy() {
+        try (Device device = Device.open(pocl(), "xe", Kernels.EMITTED)) {
+            assertThat(judged(device, new CaseMaker().uniform(1, 2, 40)))
+                    .contains("general kernel", "with no matrix unit, as xmx8 is of no use");
+        }
+    }
+
+    /** The flag spoils every emitted loop. */
+    @Test
+    void aDriverThatMiscompilesThemGetsTheJavaKernels() {
+        ChildJvm run = ChildJvm.run(
+                Map.of("POCL_EXTRA_BUILD_FLAGS", "-Dbreak=return"),
+                ManagementFactory.getRuntimeMXBean().getInputArguments(),
+                OneCase.class.getName(),
+                pocl());
+        assertThat(run.status()).as(run.output()).isZero();
+        assertThat(run.output()).contains("the emitted ones fail their check: it got row", "portable");
+    }
+
+    private static String pocl() {
         List<Provider.Found> pocl = Engines.search("tornado").devices().stream()
                 .filter(found -> found.driver().startsWith("Portable Computing Language"))
                 .toList();
         assumeTrue(!pocl.isEmpty(), "PoCL is not installed");
-        try (Device device = Device.open(pocl.getFirst().name(), "xe", Kernels.EMITTED)) {
-            assertThat(judged(device, new CaseMaker().uniform(1, 2, 40)))
-                    .contains("general kernel", "with no matrix unit, as xmx8 is of no use");
-        }
+        return pocl.getFirst().name();
     }
 
     /** Returns its plans. */
@@ -79,6 +95,16 @@ class MatrixUnitTest {
                     .as("%s", maker)
                     .allMatch(GradientAccuracy::holds);
             return plan + "\n" + backward;
+        }
+    }
+
+    static final class OneCase {
+        private OneCase() {}
+
+        static void main(String[] arguments) {
+            try (Device device = Device.open(arguments[0])) {
+                IO.println(judged(device, new CaseMaker().uniform(1, 2, 40)));
+            }
         }
     }
 

@@ -35,12 +35,12 @@ import java.util.stream.Stream;
 public final class UnitCheck {
     private static final int TOKENS = 75;
     private static final int SIZE = 64;
+    private static final int SPLITS = 3;
 
     /** Far above a 16-bit type's rounding here, and far below what one misplaced element does. */
     private static final double TOLERANCE = 0.02;
 
     private final Engine engine;
-
     private final DType dtype;
     private final float[] q;
     private final float[] k;
@@ -48,7 +48,6 @@ public final class UnitCheck {
 
     /** Quarters from −1 to 1, whose products and sums are exact. A few queries have a late key like themselves, so that some warps rescale and others do not. */
     private UnitCheck(Engine engine, DType dtype) {
-
         this.engine = engine;
         this.dtype = dtype;
         SplittableRandom random = new SplittableRandom(1);
@@ -58,13 +57,16 @@ public final class UnitCheck {
         IntStream.of(37, 70).forEach(query -> System.arraycopy(q, query * SIZE, k, (query - 1) * SIZE, SIZE));
     }
 
-    /** What went wrong, if anything did. Where each query sees one key, out and lse are two known products. The attention is causal. */
-    public static Optional<String> fault(Engine engine, DType dtype) {
+    /**
+     * What went wrong, if anything did. Where each query sees one key, out and lse are two known products. The attention is causal, and with
+     * {@code merging} it runs once more over split keys.
+     */
+    public static Optional<String> fault(Engine engine, DType dtype, boolean merging) {
         UnitCheck check = new UnitCheck(engine, dtype);
         try {
-            return check.wrongRow(0)
-                    .map(row -> "it got row " + row + " of a known product wrong")
-                    .or(() -> check.wrongRow(TOKENS).map(row -> "it got row " + row + " of a known attention wrong"));
+            return check.wrongRow("product", 0, 1)
+                    .or(() -> check.wrongRow("attention", TOKENS, 1))
+                    .or(() -> merging ? check.wrongRow("merge", TOKENS, SPLITS) : Optional.empty());
         } catch (OutOfDeviceMemoryException e) {
             throw e; // no fault of the unit's
         } catch (DeviceException e) {
@@ -72,12 +74,12 @@ public final class UnitCheck {
         }
     }
 
-    private Optional<Integer> wrongRow(int window) {
+    private Optional<String> wrongRow(String what, int window, int splits) {
         Problem problem = new Problem(
                 new Heads(dtype, 1, 1, SIZE, SIZE),
                 new Layout(List.of(new Span(0, 0, TOKENS, 0, 0, TOKENS)), 0, new int[0]),
                 new Scoring(1, 0, false, false, new Visibility(window, 0, null), ScoreSteps.NONE),
-                new Splitting(1, false, false),
+                new Splitting(splits, false, false),
                 true);
         List<View> tensors = new ArrayList<>();
         try (Runner runner = engine.newRunner()) {
@@ -98,7 +100,7 @@ public final class UnitCheck {
             MemorySegment lse = Transfers.snapshot(tensors.getLast());
             return IntStream.range(0, TOKENS)
                     .filter(query -> !isRight(query, Math.max(0, query - window), out, lse))
-                    .boxed()
+                    .mapToObj(row -> "it got row " + row + " of a known " + what + " wrong")
                     .findFirst();
         } finally {
             tensors.forEach(view -> view.storage().close());

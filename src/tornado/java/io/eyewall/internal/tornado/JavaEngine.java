@@ -259,7 +259,7 @@ final class JavaEngine implements Lodger {
     private void requireProven(DType dtype) {
         if (unproven.contains(dtype)) {
             try (JavaEngine trial = new JavaEngine(accelerator, profile, false)) {
-                UnitCheck.fault(trial, dtype).ifPresent(why -> {
+                UnitCheck.fault(trial, dtype, true).ifPresent(why -> {
                     throw new DeviceException("Eyewall was never tested on " + accelerator.name
                             + " with this TornadoVM, and its check there failed: " + why);
                 });

@@ -108,7 +108,7 @@ final class OpenClEngine extends GpuEngine implements Lodger {
         return FAULTS.computeIfAbsent(List.of(accelerator.name, dialect, dtype), _ -> {
             try (OpenClEngine trial = new OpenClEngine(accelerator, profile)) {
                 trial.units.put(dtype, new Unit(new Target(dialect), ""));
-                return UnitCheck.fault(trial, dtype);
+                return UnitCheck.fault(trial, dtype, !dialect.hasSubGroups()); // a merge uses no unit
             }
         });
     }
