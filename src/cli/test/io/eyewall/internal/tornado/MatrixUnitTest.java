@@ -62,7 +62,7 @@ class MatrixUnitTest {
     @Test
     void aDriverThatMiscompilesThemGetsTheJavaKernels() {
         ChildJvm run = ChildJvm.run(
-                Map.of("POCL_EXTRA_BUILD_FLAGS", "-Dbreak=return"),
+                Map.of("POCL_EXTRA_BUILD_FLAGS", "-Dtrue=false"),
                 ManagementFactory.getRuntimeMXBean().getInputArguments(),
                 OneCase.class.getName(),
                 pocl());
