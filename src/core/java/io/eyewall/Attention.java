@@ -6,7 +6,6 @@ import io.eyewall.Options.Numbers;
 import io.eyewall.Options.Training;
 import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
-import io.eyewall.internal.memory.View;
 import io.eyewall.internal.problem.Dropout;
 import io.eyewall.internal.problem.Splitting;
 import io.eyewall.internal.problem.Visibility;
@@ -79,7 +78,7 @@ public final class Attention {
 
     /** Adds {@code -slopes[h] × |p - j|}, from contiguous F32 {@code [H]}. */
     public Attention alibi(Tensor slopes) {
-        return new Attention(options.withPerHead(perHead("alibi_slopes", slopes), options.sinks()));
+        return new Attention(options.withPerHead(Lookups.perHead("alibi_slopes", slopes), options.sinks()));
     }
 
     /**
@@ -87,7 +86,7 @@ public final class Attention {
      * it may be {@code [layers, H]}, as may ALiBi's slopes.
      */
     public Attention sinks(Tensor logits) {
-        return new Attention(options.withPerHead(options.slopes(), perHead("sinks", logits)));
+        return new Attention(options.withPerHead(options.slopes(), Lookups.perHead("sinks", logits)));
     }
 
     /** Adds a float tensor that broadcasts to {@code [B, H, Sq, Sk]}. It may hold −∞. */
@@ -241,6 +240,11 @@ public final class Attention {
         return step.plan(options);
     }
 
+    /** The same where a cache's layers differ, for those with the heads, window and pages of this one. */
+    public StepPlan plan(Step step, int layer) {
+        return step.plan(options, layer);
+    }
+
     @Override
     public boolean equals(@Nullable Object other) {
         return other instanceof Attention that && options.equals(that.options);
@@ -249,15 +253,5 @@ public final class Attention {
     @Override
     public int hashCode() {
         return options.hashCode();
-    }
-
-    private static View perHead(String name, Tensor tensor) {
-        View view = tensor.view();
-        require(
-                view.dtype() == DType.F32 && view.isContiguous() && (view.rank() == 1 || view.rank() == 2),
-                "%s must be contiguous F32 with one value a head, not %s",
-                name,
-                tensor);
-        return view;
     }
 }

@@ -94,8 +94,8 @@ public final class BackwardPlan implements AutoCloseable, Scope.Member {
                     rows("v", v, shapes.get(2)),
                     rows("out", forward.out(), planned.outShape()),
                     Rows.ofScalars("lse", forward.lse().readable(device, "lse")),
-                    lookups.slopes(0),
-                    lookups.sinks(0));
+                    lookups.ofLayer(0).slopes(),
+                    lookups.ofLayer(0).sinks());
             GradientOperands operands = new GradientOperands(
                     read,
                     rows("dout", dout, planned.outShape()),

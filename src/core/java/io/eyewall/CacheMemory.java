@@ -1,9 +1,10 @@
 package io.eyewall;
 
-import static io.eyewall.internal.Checks.require;
 import static io.eyewall.internal.Checks.requireState;
+import static java.util.Objects.requireNonNull;
 
-import io.eyewall.internal.cache.Reservation;
+import io.eyewall.internal.cache.LayerShape;
+import io.eyewall.internal.cache.Layers;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Runner;
@@ -11,6 +12,7 @@ import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.problem.CacheShape;
+import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Moves.Move;
 import io.eyewall.internal.problem.Pages;
@@ -18,108 +20,134 @@ import io.eyewall.internal.problem.Rotation;
 import io.eyewall.internal.problem.Route;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
-import java.util.stream.IntStream;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** A cache's pages on its device, and the kernels that fill them. */
 final class CacheMemory implements AutoCloseable {
     private final Device device;
-    private final CacheShape shape;
-    private final Rotation rotation;
-    private final Pages pages;
-    private final Lifetime ofPages;
-    private final Pages[] layers;
+    private final Layers layers;
+    private final List<PageBank> banks = new ArrayList<>();
+    private final Map<Integer, Layer> byOwner = new HashMap<>();
 
     /** A step's rows in the cache's own type: keys between their rotation and their quantising, and q and out that have another. */
-    private final Map<String, Storage> between = new HashMap<>();
+    private final Map<List<Object>, Storage> between = new HashMap<>();
 
     // Kept from step to step, so that their device memory stays where a replay recorded it.
     private final List<Runner> runners = new ArrayList<>();
-    private final Mover appender;
+    private final Map<Appending, Mover> appenders = new LinkedHashMap<>();
+    private final TreeTable trees;
 
-    private final Mover copier;
-    private List<Move> loaded = List.of();
+    private List<List<Move>> loaded = List.of();
 
-    /** One for all layers, or one a layer. */
-    record Scales(List<Float> keys, List<Float> values) {}
+    /** A layer on the device. */
+    record Layer(LayerShape shape, PageBank bank, Pages pages, Mover appender) {}
 
-    CacheMemory(Device device, CacheShape shape, Rotation rotation, Scales scales) {
+    private record Appending(int group, Rotation rotation) {}
+
+    private record Kind(int group, Heads heads) {}
+
+    CacheMemory(Device device, Layers layers) {
         this.device = device;
-        this.shape = shape;
-        this.rotation = rotation;
-        Engine engine = device.engine();
-        this.pages = engine.allocatePages(shape);
-        this.ofPages = device.custody().adopt(pages.keys().storage());
-        ofPages.moveTo(null); // they go with the cache, whichever scope keeps that
-        this.layers = IntStream.range(0, shape.layers())
-                .mapToObj(layer -> new Pages(
-                        ofLayer(pages.keys(), layer, scales.keys), ofLayer(pages.values(), layer, scales.values)))
-                .toArray(Pages[]::new);
-        this.appender = engine.newMover();
-
-        this.copier = engine.newMover();
-    }
-
-    CacheShape shape() {
-        return shape;
+        this.layers = layers;
+        this.trees = new TreeTable(device);
+        try {
+            layers.owners()
+                    .boxed()
+                    .collect(Collectors.groupingBy(
+                            layer -> new Kind(
+                                    layers.groupOf(layer), layers.get(layer).heads()),
+                            LinkedHashMap::new,
+                            Collectors.toList()))
+                    .forEach(this::addBank);
+        } catch (RuntimeException e) {
+            close();
+            throw e;
+        }
     }
 
     void requireOpen() {
-        device.custody().use("the cache", pages.keys().storage());
+        banks.getFirst().requireOpen();
     }
 
-    Pages layer(int layer) {
-        require(0 <= layer && layer < shape.layers(), "there is no layer %d in a cache of %d", layer, shape.layers());
-        return layers[layer];
+    /** Whether one plan serves every layer. */
+    boolean hasOneKind() {
+        return banks.size() == 1;
     }
 
-    /** Readies a step. If that fails, the step before is still ready. Pages are written last, as nothing can undo that. */
-    void prepare(List<Move> moves, List<Reservation.Copy> copies) {
+    /** Whether every layer's queries are turned alike. */
+    boolean hasOneRotation() {
+        return hasOneKind() && appenders.size() == 1;
+    }
+
+    Layer layer(int layer) {
+        return requireNonNull(byOwner.get(layers.get(layer).owner()));
+    }
+
+    TreeTable trees() {
+        return trees;
+    }
+
+    /**
+     * Readies a step, from each group's moves. If that fails, the step before is still ready. Pages are written last, as nothing can undo that.
+     */
+    void prepare(List<List<Move>> appends, List<List<Move>> copies) {
         try {
-            appender.load(new Moves(moves, rotation));
-            copyOnWrite(copies);
-            loaded = moves;
+            load(appends);
+            for (int group = 0; group < copies.size(); group++) {
+                copy(group, copies.get(group));
+            }
+            loaded = appends;
         } catch (RuntimeException | Error e) {
             if (!loaded.isEmpty()) {
-                appender.load(new Moves(loaded, rotation));
+                load(loaded);
             }
             throw e;
         }
     }
 
-    /** {@code values} is null for latents. */
-    void append(Pages layer, Rows keys, @Nullable Rows values) {
-        Route first = new Route(keys, layer.keys());
-        if (rotation.pairs() > 0 && layer.keys().codes() != null) {
-            Rows rotated = between("k", keys);
-            appender.run(List.of(new Route(keys, rotated).rotating().keepingRows()));
-            first = new Route(rotated, layer.keys());
-        } else if (rotation.pairs() > 0) {
-            first = first.rotating();
-        }
-        appender.run(values == null ? List.of(first) : List.of(first, new Route(values, layer.values())));
+    /** As {@link PageBank#copy}, in every layer of a group. */
+    void copy(int group, List<Move> moves) {
+        banks.stream().filter(bank -> bank.group() == group).forEach(bank -> bank.copy(moves));
     }
 
-    void rotate(Rows queries) {
-        requireState(rotation.pairs() > 0, "the cache has no rotary embedding");
-        appender.run(List.of(new Route(queries, queries).rotating().keepingRows()));
+    /** {@code values} is null for latents. */
+    void append(Layer layer, Rows keys, @Nullable Rows values) {
+        boolean rotates = layer.shape.rotation().pairs() > 0;
+        Route first = new Route(keys, layer.pages.keys());
+        if (rotates && layer.pages.keys().codes() != null) {
+            Rows rotated = between("k", layer, keys);
+            layer.appender.run(List.of(new Route(keys, rotated).rotating().keepingRows()));
+            first = new Route(rotated, layer.pages.keys());
+        } else if (rotates) {
+            first = first.rotating();
+        }
+        layer.appender.run(values == null ? List.of(first) : List.of(first, new Route(values, layer.pages.values())));
+    }
+
+    void rotate(Layer layer, Rows queries) {
+        requireState(
+                layer.shape.rotation().pairs() > 0,
+                hasOneRotation() ? "the cache has no rotary embedding" : "this layer has no rotary embedding");
+        layer.appender.run(List.of(new Route(queries, queries).rotating().keepingRows()));
         queries.written();
     }
 
     /** Runs {@code attend} on a step's q and out in the cache's type, whichever they have. */
-    void inOwnType(Rows q, Rows out, BiConsumer<Rows, Rows> attend) {
-        DType own = shape.heads().dtype();
-        Rows queries = q.dtype() == own ? q : between("q", q);
-        Rows results = out.dtype() == own ? out : between("out", out);
+    void inOwnType(Layer layer, Rows q, Rows out, BiConsumer<Rows, Rows> attend) {
+        DType own = layer.shape.heads().dtype();
+        Rows queries = q.dtype() == own ? q : between("q", layer, q);
+        Rows results = out.dtype() == own ? out : between("out", layer, out);
         if (q.dtype() != own) {
-            appender.run(List.of(new Route(q, queries).keepingRows()));
+            layer.appender.run(List.of(new Route(q, queries).keepingRows()));
         }
         attend.accept(queries, results);
         if (out.dtype() != own) {
-            appender.run(List.of(new Route(results, out).keepingRows()));
+            layer.appender.run(List.of(new Route(results, out).keepingRows()));
         }
     }
 
@@ -132,44 +160,47 @@ final class CacheMemory implements AutoCloseable {
     }
 
     Object recordingKey() {
-        return appender.recordingKey();
+        return appenders.values().stream().map(Mover::recordingKey).toList();
     }
 
     @Override
     public void close() {
         runners.forEach(Runner::close);
-        List.of(appender, copier).forEach(Mover::close);
+        appenders.values().forEach(Mover::close);
         between.values().forEach(Storage::close);
-        ofPages.end();
-        pages.values().storage().close();
+        trees.close();
+        banks.forEach(PageBank::close);
+    }
+
+    private void addBank(Kind kind, List<Integer> owners) {
+        Engine engine = device.engine();
+        int pages = layers.groups().get(kind.group).pages();
+        PageBank bank = new PageBank(
+                device,
+                new CacheShape(kind.heads, owners.size(), pages, layers.pageSize(), engine.readsQuads()),
+                kind.group);
+        banks.add(bank);
+        for (int index = 0; index < owners.size(); index++) {
+            LayerShape shape = layers.get(owners.get(index));
+            Mover appender =
+                    appenders.computeIfAbsent(new Appending(kind.group, shape.rotation()), _ -> engine.newMover());
+            byOwner.put(
+                    shape.owner(),
+                    new Layer(shape, bank, bank.layer(index, shape.keyUnit(), shape.valueUnit()), appender));
+        }
+    }
+
+    private void load(List<List<Move>> appends) {
+        appenders.forEach(
+                (appending, mover) -> mover.load(new Moves(appends.get(appending.group), appending.rotation)));
     }
 
     /** Room for the largest step is allocated when it is first needed, and then never moves. */
-    private Rows between(String name, Rows like) {
-        DType own = shape.heads().dtype();
+    private Rows between(String name, Layer layer, Rows like) {
+        DType own = layer.shape.heads().dtype();
         Storage storage = between.computeIfAbsent(
-                name, _ -> device.engine().allocate(View.bytes(own, shape.maxTokens(), like.heads(), like.dim())));
+                List.of(name, like.heads(), like.dim()),
+                _ -> device.engine().allocate(View.bytes(own, layers.maxTokens(), like.heads(), like.dim())));
         return Rows.of(name, View.contiguous(storage, own, like.rows(), like.heads(), like.dim()));
-    }
-
-    private void copyOnWrite(List<Reservation.Copy> copies) {
-        List<Move> moves = new ArrayList<>();
-        for (Reservation.Copy copy : copies) {
-            for (int layer = 0; layer < shape.layers(); layer++) {
-                int first = layer * shape.pages();
-                for (int slot = 0; slot < copy.tokens(); slot++) {
-                    moves.add(new Move(first + copy.from(), slot, first + copy.to(), slot, 0));
-                }
-            }
-        }
-        if (!moves.isEmpty()) {
-            copier.load(new Moves(moves, Rotation.NONE));
-            copier.run(shape.copying(pages));
-        }
-    }
-
-    private Rows ofLayer(Rows all, int layer, List<Float> scales) {
-        return all.outerRange(layer * shape.pages(), shape.pages())
-                .with(codes -> codes.withUnit(scales.get(layer % scales.size())));
     }
 }

@@ -6,9 +6,15 @@ import io.eyewall.internal.score.Type;
 
 /** Where a score lies, as symbolic values. */
 public final class Cell {
-    static final Cell ANY = new Cell();
+    static final Cell ANY = new Cell(input(Op.POSITION), input(Op.KEY));
 
-    private Cell() {}
+    private final Index query;
+    private final Index key;
+
+    Cell(Index query, Index key) {
+        this.query = query;
+        this.key = key;
+    }
 
     /** The sequence's index in the batch. */
     public Index batch() {
@@ -20,9 +26,9 @@ public final class Cell {
         return input(Op.HEAD);
     }
 
-    /** The query's position among the keys: its {@link #row} plus the query offset. */
+    /** The query's position among the keys: its {@link #row} plus the query offset, or in a {@linkplain Step#trees tree} by its depth. */
     public Index query() {
-        return input(Op.POSITION);
+        return query;
     }
 
     /** The query's index among its sequence's queries in this call. */
@@ -32,7 +38,7 @@ public final class Cell {
 
     /** The key's position in its sequence. */
     public Index key() {
-        return input(Op.KEY);
+        return key;
     }
 
     private static Index input(Op op) {

@@ -1,18 +1,19 @@
 package io.eyewall;
 
 import static io.eyewall.internal.Checks.require;
+import static java.util.Objects.requireNonNull;
 
-import io.eyewall.CacheMemory.Scales;
 import io.eyewall.internal.Sizes;
+import io.eyewall.internal.cache.Account;
+import io.eyewall.internal.cache.LayerShape;
+import io.eyewall.internal.cache.Layers;
 import io.eyewall.internal.cache.Ledger;
-import io.eyewall.internal.cache.PageList;
-import io.eyewall.internal.memory.Coding;
-import io.eyewall.internal.problem.CacheShape;
 import io.eyewall.internal.problem.Heads;
-import io.eyewall.internal.problem.Rotation;
-import io.eyewall.internal.problem.Visibility;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,14 +31,16 @@ import org.jspecify.annotations.Nullable;
  */
 public final class KvCache implements AutoCloseable, Scope.Member {
     private final Device device;
+    private final Layers layers;
     private final Ledger ledger;
     private final CacheMemory memory;
     private final Lifetime lifetime;
 
-    private KvCache(Device device, CacheShape shape, int window, Rotation rotation, Scales scales) {
+    private KvCache(Device device, Layers layers) {
         this.device = device;
-        this.ledger = new Ledger(shape, window);
-        this.memory = new CacheMemory(device, shape, rotation, scales);
+        this.layers = layers;
+        this.memory = new CacheMemory(device, layers);
+        this.ledger = new Ledger(layers);
         this.lifetime = device.custody().begin("the cache", memory::close);
     }
 
@@ -53,18 +56,58 @@ public final class KvCache implements AutoCloseable, Scope.Member {
     public Sequence newSequence() {
         return device.custody().call(() -> {
             memory.requireOpen();
-            return new Sequence(this, ledger.newList());
+            return new Sequence(this, ledger.open());
+        });
+    }
+
+    /**
+     * A sequence for a prompt, which starts from the longest cached prefix of it. Its {@linkplain Sequence#length length} says how many
+     * tokens that is: whole pages, and never the last token. The tokens that steps then add must be the rest of the prompt, and are cached in turn.
+     *
+     * @param key only sequences with equal keys share pages. Put in it whatever else the keys and values depend on, such as an adapter
+     *     or an image, and the tenant if one must not learn from its speed what another sent
+     */
+    public Sequence newSequence(String key, int[] ids) {
+        requireNonNull(key, "the key is null");
+        int[] prompt = ids.clone();
+        return device.custody().call(() -> {
+            memory.requireOpen();
+            return new Sequence(this, ledger.open(key, prompt));
+        });
+    }
+
+    /**
+     * Ends the current step, and makes a sequence with the saved one's bits, from a cache of this shape on any device. If it is refused, nothing has changed.
+     *
+     * @throws OutOfPagesException if it does not fit
+     */
+    public Sequence restore(SavedSequence saved) {
+        return device.custody().call(() -> {
+            memory.requireOpen();
+            return new Sequence(this, saved.restore(this));
         });
     }
 
     /** The device memory that one token takes, over all layers. The Java kernels of {@code tornado} may pad each row by up to 12 bytes. */
     public long bytesPerToken() {
-        CacheShape shape = memory.shape();
-        return (long) shape.layers() * shape.heads().kv() * shape.heads().bytesPerKey();
+        return layers.owners()
+                .mapToObj(layer -> layers.get(layer).heads())
+                .mapToLong(heads -> (long) heads.kv() * heads.bytesPerKey())
+                .sum();
     }
 
+    /** The pages that a step can take in the layer that has fewest. Those of cached prefixes that no sequence uses count as free. */
     public int freePages() {
-        return device.custody().call(ledger::freePages);
+        return device.custody()
+                .call(() -> IntStream.range(0, layers.groups().size())
+                        .map(ledger::freePages)
+                        .min()
+                        .orElseThrow());
+    }
+
+    /** The same for one layer. */
+    public int freePages(int layer) {
+        return device.custody().call(() -> ledger.freePages(layers.groupOf(layer)));
     }
 
     /** A step that adds one token to each sequence. */
@@ -84,15 +127,19 @@ public final class KvCache implements AutoCloseable, Scope.Member {
         int[] counts = tokens.clone();
         return device.custody().call(() -> {
             memory.requireOpen();
-            List<PageList> lists =
-                    sequences.stream().map(sequence -> sequence.pages(this)).toList();
-            return ledger.begin(lists, counts, reservation -> new Step(this, reservation));
+            List<Account> accounts =
+                    sequences.stream().map(sequence -> sequence.account(this)).toList();
+            return ledger.begin(accounts, counts, reservation -> new Step(this, reservation));
         });
     }
 
     @Override
     public void close() {
         lifetime.close();
+    }
+
+    Layers layers() {
+        return layers;
     }
 
     Ledger ledger() {
@@ -107,22 +154,22 @@ public final class KvCache implements AutoCloseable, Scope.Member {
         return lifetime;
     }
 
-    /** {@link #heads} and {@link #pages} are required. */
+    /** {@link #pages} is required, and either {@link #heads} or a {@linkplain #layers(List) list of layers}. */
     public static final class Builder {
         private final Device device;
         private DType dtype = DType.BF16;
         private int layers = 1;
-        private int queryHeads;
-        private int kvHeads;
-        private int dim;
-        private int valueDim;
+        private CacheLayer every = CacheLayer.UNSET;
+        private @Nullable List<CacheLayer> listed;
         private int pages;
         private int pageSize;
         private int maxStepTokens = 4096;
-        private int window = Visibility.OPEN;
-        private Rotation rotation = Rotation.NONE;
+        private int rollback;
         private CacheFormat format = CacheFormat.PLAIN;
         private @Nullable Scales scales;
+
+        /** One for all layers, or one a layer. */
+        private record Scales(List<Float> keys, List<Float> values) {}
 
         private Builder(Device device) {
             this.device = device;
@@ -151,7 +198,16 @@ public final class KvCache implements AutoCloseable, Scope.Member {
             return this;
         }
 
+        /** For layers that differ, in place of {@link #heads}, {@link #rotary} and {@link #window}. */
+        public Builder layers(List<CacheLayer> each) {
+            listed = List.copyOf(each);
+            layers = each.size();
+            return this;
+        }
+
+        /** For layers that are all alike. */
         public Builder layers(int count) {
+            listed = null;
             layers = count;
             return this;
         }
@@ -161,10 +217,7 @@ public final class KvCache implements AutoCloseable, Scope.Member {
         }
 
         public Builder heads(int query, int kv, int keySize, int valueSize) {
-            queryHeads = query;
-            kvHeads = kv;
-            dim = keySize;
-            valueDim = valueSize;
+            every = every.withHeadsOf(CacheLayer.heads(query, kv, keySize, valueSize));
             return this;
         }
 
@@ -190,31 +243,40 @@ public final class KvCache implements AutoCloseable, Scope.Member {
         }
 
         public Builder rotary(Rotary rotary) {
-            rotation = rotary.rotation;
+            every = every.rotary(rotary);
             return this;
         }
 
         /** Has each step release the pages that lie wholly more than {@code left} tokens before its first token. */
         public Builder window(int left) {
-            require(left >= Visibility.OPEN, "a window must be -1 or more, not %d", left);
-            window = left;
+            return window(left, 0);
+        }
+
+        /** The same, but a sequence's {@code first} tokens stay too. A windowed attention over this cache sees them beside its window. */
+        public Builder window(int left, int first) {
+            every = every.window(left, first);
+            return this;
+        }
+
+        /** Keeps so many more tokens behind every window, so that a sequence can always be truncated that far below its greatest length. The default is 0. */
+        public Builder rollback(int tokens) {
+            require(tokens >= 0, "a rollback must be 0 or more, not %d", tokens);
+            rollback = tokens;
             return this;
         }
 
         public KvCache build() {
-            CacheShape shape = new CacheShape(
-                    new Heads(dtype, queryHeads, kvHeads, dim, valueDim, Coding.of(format)),
+            require(
+                    layers > 0 && pages > 0 && pageSize > 0 && maxStepTokens > 0,
+                    "layers (%d), pages (%d), the page size (%d) and tokens a step (%d) must be positive",
                     layers,
                     pages,
                     pageSize,
-                    maxStepTokens,
-                    device.engine().readsQuads());
-            Rotation placed = rotation.from(shape.heads().isLatent() ? valueDim : 0);
+                    maxStepTokens);
+            require(layers <= Sizes.MAX_LAYERS, "a cache has at most %d layers, not %d", Sizes.MAX_LAYERS, layers);
             require(
-                    placed.first() + 2 * placed.pairs() <= dim,
-                    "the rotary embedding has %d channels, but keys have %d for it",
-                    2 * placed.pairs(),
-                    dim - placed.first());
+                    listed == null || every.equals(CacheLayer.UNSET),
+                    "with a list of layers, give heads, rotary and window to each layer, not to the builder");
             require(scales == null || format == CacheFormat.FP4, "fp4Scales needs the format FP4, not %s", format);
             Scales chosen = scales == null ? new Scales(List.of(1f), List.of(1f)) : scales;
             for (List<Float> each : List.of(chosen.keys(), chosen.values())) {
@@ -224,10 +286,32 @@ public final class KvCache implements AutoCloseable, Scope.Member {
                         each.size(),
                         layers);
             }
+            List<LayerShape> shapes = new ArrayList<>();
+            for (CacheLayer layer : listed == null ? Collections.nCopies(layers, every) : listed) {
+                shapes.add(shape(layer, shapes, chosen));
+            }
+            return device.custody().call(() -> new KvCache(device, new Layers(shapes, pageSize, maxStepTokens)));
+        }
+
+        private LayerShape shape(CacheLayer layer, List<LayerShape> earlier, Scales units) {
+            int index = earlier.size();
+            if (layer.shared().isPresent()) {
+                int source = layer.shared().getAsInt();
+                require(
+                        0 <= source && source < index,
+                        "layer %d must share an earlier layer's keys, not layer %d's",
+                        index,
+                        source);
+                return earlier.get(source);
+            }
+            Heads heads = layer.heads(dtype, format);
+            float keyUnit = units.keys.get(index % units.keys.size());
+            float valueUnit = units.values.get(index % units.values.size());
             require(
-                    !shape.heads().isLatent() || chosen.keys().equals(chosen.values()),
+                    !heads.isLatent() || keyUnit == valueUnit,
                     "a latent is both key and value, so their FP4 scales must be equal");
-            return device.custody().call(() -> new KvCache(device, shape, window, placed, chosen));
+            return new LayerShape(
+                    heads, layer.rotation(heads), layer.retention(pages, rollback), keyUnit, valueUnit, index);
         }
     }
 }

@@ -11,19 +11,53 @@ import org.jspecify.annotations.Nullable;
 /** The tensors that a planned attention holds besides its inputs. Each run checks that they can still be read. */
 final class Lookups {
     private final Device device;
-    private final Options options;
     private final Problem problem;
+    private final int layers;
+    private final PerHead perHead;
     private final MaskWatch mask;
+
+    record PerHead(@Nullable View slopes, @Nullable View sinks) {}
 
     /** {@code layers} is 0 without a cache. */
     Lookups(Device device, Options options, Problem problem, int layers) {
         this.device = device;
-        this.options = options;
         this.problem = problem;
-        requirePerHead("alibi_slopes", options.slopes(), layers);
-        requirePerHead("sinks", options.sinks(), layers);
+        this.layers = layers;
+        this.perHead = checked(new PerHead(options.slopes(), options.sinks()));
         useTables();
         this.mask = new MaskWatch(problem.scoring().steps().maskTables());
+    }
+
+    private Lookups(Lookups other, PerHead changed) {
+        this.device = other.device;
+        this.problem = other.problem;
+        this.layers = other.layers;
+        this.perHead = checked(changed);
+        this.mask = other.mask;
+    }
+
+    static View perHead(String name, Tensor tensor) {
+        View view = tensor.view();
+        require(
+                view.dtype() == DType.F32 && view.isContiguous() && (view.rank() == 1 || view.rank() == 2),
+                "%s must be contiguous F32 with one value a head, not %s",
+                name,
+                tensor);
+        return view;
+    }
+
+    /** No forward kernel depends on whether there are any. */
+    Lookups withSinks(Tensor logits) {
+        return new Lookups(this, new PerHead(perHead.slopes, perHead("sinks", logits)));
+    }
+
+    Lookups withSlopes(Tensor slopes) {
+        requireState(perHead.slopes != null, "this attention was planned without ALiBi: give it any layer's slopes");
+        return new Lookups(this, new PerHead(perHead("alibi_slopes", slopes), perHead.sinks));
+    }
+
+    PerHead perHead() {
+        return perHead;
     }
 
     void use() {
@@ -45,23 +79,23 @@ final class Lookups {
         }
     }
 
-    @Nullable
-    View slopes(int layer) {
-        return ofLayer("alibi_slopes", options.slopes(), layer);
+    PerHead ofLayer(int layer) {
+        return new PerHead(ofLayer("alibi_slopes", perHead.slopes, layer), ofLayer("sinks", perHead.sinks, layer));
     }
 
-    @Nullable
-    View sinks(int layer) {
-        return ofLayer("sinks", options.sinks(), layer);
+    private PerHead checked(PerHead given) {
+        requirePerHead("alibi_slopes", given.slopes);
+        requirePerHead("sinks", given.sinks);
+        return given;
     }
 
-    private void requirePerHead(String name, @Nullable View view, long layers) {
+    private void requirePerHead(String name, @Nullable View view) {
         long heads = problem.heads().query();
         if (view != null) {
             device.custody().use(name, view.storage());
             require(
                     view.shape().equals(List.of(heads))
-                            || (layers > 0 && view.shape().equals(List.of(layers, heads))),
+                            || (layers > 0 && view.shape().equals(List.of((long) layers, heads))),
                     "%s is %s, but there are %d query heads",
                     name,
                     view.shape(),

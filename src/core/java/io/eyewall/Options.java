@@ -43,26 +43,43 @@ record Options(
 
     record Training(Dropout dropout, boolean deterministic) {}
 
+    /**
+     * What a call says beyond its heads and layout.
+     *
+     * @param uniform whether all sequences are as long as the tensors
+     * @param padding the rows of ragged queries that follow the last sequence's
+     * @param leading with {@code inTrees}, as in {@link Visibility}
+     */
+    record Setting(
+            boolean vectorised, boolean uniform, boolean raggedQueries, int padding, int leading, boolean inTrees) {}
+
     Problem problem(Inputs inputs, Batch batch, boolean vectorised) {
         Layout layout = batch.layout(inputs.q(), inputs.k());
-        return problem(inputs.heads(), layout, vectorised, batch.isDense(), batch.queryRank() == 3);
+        return problem(
+                inputs.heads(), layout, new Setting(vectorised, batch.isDense(), batch.queryRank() == 3, 0, 0, false));
     }
 
     /** Checks the options against a call's shapes. */
-    Problem problem(Heads heads, Layout layout, boolean vectorised, boolean uniform, boolean raggedQueries) {
-        variants.requireBroadcast(heads, layout, uniform);
+    Problem problem(Heads heads, Layout layout, Setting setting) {
+        variants.requireBroadcast(heads, layout, setting.uniform);
         Indices indices = variants.indices();
         if (indices != null) {
-            indices.requireFit(layout, raggedQueries);
+            indices.requireFit(layout, setting.raggedQueries, setting.padding);
         }
         require(
                 !heads.isLatent() || numbers.scale != null,
                 "MLA needs its scale, which is not 1/sqrt(576): DeepSeek-V3's is 1/sqrt(192) times a factor of its own");
         float scale = numbers.scale == null ? (float) (1 / Math.sqrt(heads.dim())) : numbers.scale;
-        Visibility visibility = new Visibility(numbers.left, numbers.causal ? 0 : numbers.right, numbers.offset);
+        boolean windowed = numbers.left != Visibility.OPEN;
+        Visibility visibility = new Visibility(
+                numbers.left,
+                numbers.causal ? 0 : numbers.right,
+                numbers.offset,
+                windowed ? setting.leading : 0,
+                windowed && setting.inTrees);
         Scoring scoring = new Scoring(
                 scale, numbers.softcap, slopes != null, sinks != null, visibility, variants.steps(), training.dropout);
-        Problem problem = new Problem(heads, layout, scoring, splitting, vectorised, indices);
+        Problem problem = new Problem(heads, layout, scoring, splitting, setting.vectorised, indices);
         Combinations.requireForward(problem, precision.coding());
         return problem;
     }

@@ -61,7 +61,7 @@ final class Quantised implements AutoCloseable {
                 plain.indices());
 
         CacheShape shape = new CacheShape(
-                heads, 1, Math.max(1, gather.pages()), gather.layout().pageSize(), 1, engine.readsQuads());
+                heads, 1, Math.max(1, gather.pages()), gather.layout().pageSize(), engine.readsQuads());
         Rows q = inputs.q();
         Records record = Records.ofQueries(heads.dim());
         long token = (long) record.bytes() * q.heads();

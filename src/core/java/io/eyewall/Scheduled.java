@@ -53,7 +53,12 @@ final class Scheduled {
     void run(Rows q, Pages stored, Tensor out, @Nullable Tensor lse) {
         out.requireForm("out", schedule.problem().heads().dtype(), outShape);
         Rows output = out.rows(device, "out");
-        launch(0, q, stored, output, checkResults(List.of(q, stored.keys(), stored.values()), out, lse));
+        launch(
+                lookups.ofLayer(0),
+                q,
+                stored,
+                output,
+                checkResults(List.of(q, stored.keys(), stored.values()), out, lse));
         output.written();
     }
 
@@ -74,14 +79,14 @@ final class Scheduled {
         return logs;
     }
 
-    void launch(int layer, Rows q, Pages stored, Rows out, @Nullable Rows lse) {
+    void launch(Lookups.PerHead perHead, Rows q, Pages stored, Rows out, @Nullable Rows lse) {
         Rows k = stored.keys();
         Rows v = stored.values();
         require(
                 !schedule.problem().vectorised()
                         || (q.isVectorised() && k.isVectorised() && v.isVectorised() && out.isVectorised()),
                 "this plan needs q, k, v and out with every row aligned to 16 bytes");
-        runner.run(new Operands(q, k, v, out, lse, lookups.slopes(layer), lookups.sinks(layer)));
+        runner.run(new Operands(q, k, v, out, lse, perHead.slopes(), perHead.sinks()));
         if (lse != null) {
             lse.written();
         }

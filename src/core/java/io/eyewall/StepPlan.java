@@ -1,9 +1,12 @@
 package io.eyewall;
 
+import static io.eyewall.internal.Checks.require;
+
+import io.eyewall.CacheMemory.Layer;
 import io.eyewall.internal.cache.Gaps;
 import io.eyewall.internal.memory.Rows;
-import io.eyewall.internal.problem.Pages;
 import java.util.List;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,14 +15,31 @@ import org.jspecify.annotations.Nullable;
  */
 public final class StepPlan {
     private final Step step;
+    private final PageBank bank;
     private final Scheduled scheduled;
-
     private final Gaps gaps;
+    private final Lookups lookups;
 
-    StepPlan(Step step, Scheduled scheduled, Gaps gaps) {
-        this.gaps = gaps;
+    StepPlan(Step step, PageBank bank, Scheduled scheduled, Gaps gaps) {
+        this(step, bank, scheduled, gaps, scheduled.lookups());
+    }
+
+    private StepPlan(Step step, PageBank bank, Scheduled scheduled, Gaps gaps, Lookups lookups) {
         this.step = step;
+        this.bank = bank;
         this.scheduled = scheduled;
+        this.gaps = gaps;
+        this.lookups = lookups;
+    }
+
+    /** The same plan with one layer's {@linkplain Attention#sinks sinks}. It plans nothing, so a {@link Replay}'s body may call it. */
+    public StepPlan sinks(Tensor logits) {
+        return with(() -> lookups.withSinks(logits));
+    }
+
+    /** Likewise with one layer's slopes, for an attention that was planned with {@linkplain Attention#alibi ALiBi}. */
+    public StepPlan alibi(Tensor slopes) {
+        return with(() -> lookups.withSlopes(slopes));
     }
 
     public Step step() {
@@ -36,13 +56,23 @@ public final class StepPlan {
         KvCache cache = step.cache();
         cache.device().custody().launch(() -> {
             step.requireCurrent();
-            Pages pages = cache.memory().layer(layer);
-            step.requireFilled(layer);
-            gaps.requireNone(layer);
-            Rows queries = step.queries(q);
-            Rows results = step.results(out);
+            Layer stored = cache.memory().layer(layer);
+            require(
+                    stored.bank().equals(bank),
+                    "this plan is for layers with other heads, pages or a window than layer %d",
+                    layer);
+            step.requireFilled(stored.shape().owner());
+            gaps.requireNone(stored.shape().owner());
+            Rows queries = step.queries(stored.shape().heads(), q);
+            Rows results = step.results(stored.shape().heads(), out);
             Rows logs = scheduled.checkResults(List.of(queries), out, lse);
-            cache.memory().inOwnType(queries, results, (from, to) -> scheduled.launch(layer, from, pages, to, logs));
+            Lookups.PerHead perHead = lookups.ofLayer(layer);
+            cache.memory()
+                    .inOwnType(
+                            stored,
+                            queries,
+                            results,
+                            (from, to) -> scheduled.launch(perHead, from, stored.pages(), to, logs));
             results.written();
         });
     }
@@ -62,6 +92,15 @@ public final class StepPlan {
         step.requireCurrent();
         scheduled.lookups().use();
         return List.of(
-                step.recordingKey(), scheduled.recordingKey(), gaps.byLayer().keySet());
+                bank,
+                step.recordingKey(),
+                scheduled.recordingKey(),
+                lookups.perHead(),
+                gaps.byLayer().keySet());
+    }
+
+    private StepPlan with(Supplier<Lookups> changed) {
+        return new StepPlan(
+                step, bank, scheduled, gaps, step.cache().device().custody().peek(changed));
     }
 }

@@ -4,6 +4,7 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.internal.memory.Elements;
 import io.eyewall.internal.memory.Minifloat;
+import io.eyewall.internal.memory.RowPairs;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.Transfers;
@@ -11,6 +12,7 @@ import io.eyewall.internal.memory.View;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -78,18 +80,44 @@ public final class Tensor implements AutoCloseable, Scope.Member {
     }
 
     /**
-     * A new tensor with these values in another type, converted on the device. One of the two types is E4M3, E5M2 or E2M1,
-     * and the other F32, F16 or BF16. Narrowing rounds to nearest even and saturates. The tensor must be contiguous.
+     * A new, contiguous tensor with these values in any float type, or in their own, converted on the device. Narrowing rounds to
+     * nearest even. E4M3, E5M2 and E2M1 saturate, and F16 overflows to infinity.
      */
     public Tensor convert(DType target) {
-        require(
-                (dtype().isFloat() && Minifloat.includes(target)) || (target.isFloat() && Minifloat.includes(dtype())),
-                "convert goes between F32, F16 or BF16 and E4M3, E5M2 or E2M1, not from %s to %s",
-                dtype(),
-                target);
-        require(view.isContiguous(), "convert needs a contiguous tensor, but the strides are %s", view.strides());
+        requireConvertible(target);
+        if (copiesDirectlyTo(target)) {
+            return device.filled(target, shape(), result -> result.copyFrom(this));
+        }
+        if (!view.isContiguous() || !(dtype().isFloat() || target.isFloat())) {
+            try (Tensor between = convert(view.isContiguous() ? DType.F32 : dtype())) {
+                return between.convert(target);
+            }
+        }
         return device.filled(
                 target, shape(), result -> device.engine().convert(readable(device, "the tensor"), result.view));
+    }
+
+    /**
+     * Overwrites the elements, on the device, from a tensor of this shape there. Types {@linkplain #convert convert}, and the two may overlap. A
+     * {@link Replay}'s body may call it unless they do, or E4M3, E5M2 or E2M1 is converted.
+     */
+    public void copyFrom(Tensor source) {
+        require(view.shape().equals(source.view.shape()), "cannot copy %s into %s", source, this);
+        source.requireConvertible(dtype());
+        device.custody().launch(() -> {
+            View from = source.readable(device, "the source");
+            markWritten(device, "the tensor");
+            if (from.overlaps(view) || !source.copiesDirectlyTo(dtype())) {
+                try (Tensor between = source.convert(dtype())) {
+                    copyFrom(between);
+                }
+                return;
+            }
+            RowPairs.forEach(from, view, (read, written) -> {
+                device.engine().copy(read, written);
+                written.written();
+            });
+        });
     }
 
     /** The elements in row-major order. */
@@ -203,6 +231,19 @@ public final class Tensor implements AutoCloseable, Scope.Member {
             throw new IllegalArgumentException(
                     name + " must be " + dtype + " " + shape + ", not " + dtype() + " " + view.shape());
         }
+    }
+
+    private void requireConvertible(DType target) {
+        require(
+                dtype() == target
+                        || Stream.of(dtype(), target).allMatch(type -> type.isFloat() || Minifloat.includes(type)),
+                "only float types convert, not %s to %s",
+                dtype(),
+                target);
+    }
+
+    private boolean copiesDirectlyTo(DType target) {
+        return dtype() == target || (dtype().isFloat() && target.isFloat());
     }
 
     private long bytes() {

@@ -40,11 +40,11 @@ record Variants(
     }
 
     Variants withBias(Tensor tensor) {
-        return traced(tensor, maskTensor, functions, masks);
+        return traced(tensor, maskTensor, functions, masks, Cell.ANY);
     }
 
     Variants withMaskTensor(Tensor tensor) {
-        return traced(bias, tensor, functions, masks);
+        return traced(bias, tensor, functions, masks, Cell.ANY);
     }
 
     Variants then(ScoreFunction function) {
@@ -52,22 +52,32 @@ record Variants(
                 bias,
                 maskTensor,
                 Stream.concat(functions.stream(), Stream.of(function)).toList(),
-                masks);
+                masks,
+                Cell.ANY);
     }
 
     Variants and(Mask mask) {
+        return and(mask, Cell.ANY);
+    }
+
+    /** With every function and mask told of these positions instead. */
+    Variants and(Mask mask, Cell at) {
         return traced(
                 bias,
                 maskTensor,
                 functions,
-                Stream.concat(masks.stream(), Stream.of(mask)).toList());
+                Stream.concat(masks.stream(), Stream.of(mask)).toList(),
+                at);
     }
 
     private Variants traced(
-            @Nullable Tensor bias, @Nullable Tensor maskTensor, List<ScoreFunction> functions, List<Mask> masks) {
-        Cell at = Cell.ANY;
+            @Nullable Tensor bias,
+            @Nullable Tensor maskTensor,
+            List<ScoreFunction> functions,
+            List<Mask> masks,
+            Cell at) {
         // Indices are clamped, which broadcasts an axis of size 1. An empty tensor fits only a call with no scores.
-        Index[] cell = {at.batch(), at.head(), at.row(), at.key()};
+        Index[] cell = {at.batch(), at.head(), at.row(), Cell.ANY.key()};
         Real score = Real.SCORE;
         if (bias != null && bias.elements() > 0) {
             score = score.plus(Real.at(broadcast("bias", bias), cell));

@@ -15,7 +15,6 @@ import io.eyewall.kernels.ptx.emit.Ptx;
 import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
 import java.util.List;
-import java.util.function.IntFunction;
 import java.util.stream.Stream;
 
 /** Makes {@link Moves}. A warp takes one head of one token at a time. */
@@ -55,14 +54,13 @@ public final class MoveRows {
 
     private void move(I32 index, I32 head) {
         I64 move = TABLE.get(ptx).plus(header(Moves.FIRST_MOVE).plus(index.times(Moves.MOVE_WORDS)), Integer.BYTES);
-        IntFunction<I32> field = word -> move.loadInt((long) word * Integer.BYTES);
         I64 target = move.plus(TARGET.get(ptx), Integer.BYTES);
         for (int i = 0; i < PAIRS.size(); i++) {
             PairField pair = PAIRS.get(i);
-            I64 from = pair.from.at(ptx, field.apply(Moves.FROM_OUTER), field.apply(Moves.FROM_ROW), head);
-            I64 to = pair.to.at(ptx, target.loadInt(0), target.loadInt(Integer.BYTES), head);
+            I64 from = pair.from.at(ptx, word(move, Moves.FROM_OUTER), word(move, Moves.FROM_ROW), head);
+            I64 to = pair.to.at(ptx, word(target, 0), word(target, 1), head);
             if (i == 0) {
-                rotate(from, to, field.apply(Moves.POSITION));
+                rotate(from, to, move);
             }
             I32 first = i == 0 ? header(Moves.FIRST_ROTATED) : ptx.constant(0);
             I32 rotated = i == 0 ? pairs().times(2) : ptx.constant(0);
@@ -74,16 +72,18 @@ public final class MoveRows {
     }
 
     /** One lane owns both channels of a pair, so this also works in place. */
-    private void rotate(I64 from, I64 to, I32 position) {
+    private void rotate(I64 from, I64 to, I64 move) {
         I32 pairs = pairs();
         Pred interleaved = header(Moves.INTERLEAVED).is(1);
+        F32 amplitude = header(Moves.AMPLITUDE).toFloat().times(Rotation.AMPLITUDE_UNIT);
         ptx.acrossLanes(ptx.constant(0), pairs, pair -> {
-            I64 frequency = TABLE.get(ptx).plus(pair.times(2).plus(Moves.FREQUENCIES), Integer.BYTES);
-            I32 phase = ptx.i32("mul.hi.u32", frequency.loadInt(0), position)
-                    .plus(frequency.loadInt(Integer.BYTES).times(position));
+            I64 entry = TABLE.get(ptx).plus(pair.times(Moves.PAIR_WORDS).plus(Moves.FIRST_PAIR), Integer.BYTES);
+            I32 position = word(move.plus(word(entry, Moves.AXIS), Integer.BYTES), Moves.POSITION);
+            I32 phase = ptx.i32("mul.hi.u32", word(entry, Moves.TURNS_LOW), position)
+                    .plus(word(entry, Moves.TURNS_HIGH).times(position));
             F32 angle = phase.toFloat().times(Rotation.RADIANS_PER_UNIT);
-            F32 cos = ptx.f32("cos.approx.f32", angle);
-            F32 sin = ptx.f32("sin.approx.f32", angle);
+            F32 cos = ptx.f32("cos.approx.f32", angle).times(amplitude);
+            F32 sin = ptx.f32("sin.approx.f32", angle).times(amplitude);
             I32 first = interleaved.select(pair.times(2), pair).plus(header(Moves.FIRST_ROTATED));
             I32 second = first.plus(interleaved.select(ptx.constant(1), pairs));
             F32 x = load(from, first);
@@ -97,8 +97,12 @@ public final class MoveRows {
         return header(Moves.PAIRS).times(ROTATES.get(ptx));
     }
 
-    private I32 header(int word) {
-        return TABLE.get(ptx).loadInt((long) word * Integer.BYTES);
+    private I32 header(int index) {
+        return word(TABLE.get(ptx), index);
+    }
+
+    private static I32 word(I64 first, int index) {
+        return first.loadInt((long) index * Integer.BYTES);
     }
 
     private F32 load(I64 row, I32 channel) {

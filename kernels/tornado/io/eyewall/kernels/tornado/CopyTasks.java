@@ -1,8 +1,10 @@
 package io.eyewall.kernels.tornado;
 
+import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.min;
 
 import uk.ac.manchester.tornado.api.KernelContext;
+import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 import uk.ac.manchester.tornado.api.types.arrays.LongArray;
 import uk.ac.manchester.tornado.api.types.arrays.ShortArray;
@@ -23,9 +25,10 @@ public final class CopyTasks {
     /** In the other array's elements: between its rows, or for {@link #widen}, between its values. */
     private static final int STEP = 12;
 
-    /** For {@link #widen}: the first int that it writes, and the elements' format, or 0 if they are no floats. */
+    /** For {@link #widen}: the first int that it writes. */
     public static final int TARGET = 13;
 
+    /** The elements' format, or 0 if they are not to be converted. */
     public static final int FORMAT = 14;
 
     private CopyTasks() {}
@@ -75,13 +78,58 @@ public final class CopyTasks {
         int row = context.globalIdx / size;
         if (row < (int) layout.get(ROWS)) {
             int bits = (int) element(from, layout, row, context.globalIdx % size);
-            int format = (int) layout.get(FORMAT);
-            int half = fromHalf(bits);
-            int wide = (int) layout.get(BYTES) == 1 ? min(bits, 1) : bits;
-            wide = format == Floats.BF16 ? bits << 16 : wide;
-            wide = format == Floats.F16 ? half : wide;
+            int wide = widened((int) layout.get(BYTES) == 1 ? min(bits, 1) : bits, (int) layout.get(FORMAT));
             to.set((int) layout.get(TARGET) + context.globalIdx * (int) layout.get(STEP), wide);
         }
+    }
+
+    /** Between two tensors whose elements have two or four bytes. A thread takes one. */
+    public static void copy(KernelContext context, LongArray from, ShortArray to, LongArray read, LongArray written) {
+        int size = (int) read.get(LAST_SIZE);
+        int row = context.globalIdx / size;
+        if (row < (int) read.get(ROWS)) {
+            int wide = widened((int) element(from, read, row, context.globalIdx % size), (int) read.get(FORMAT));
+            int bits = narrowed(wide, (int) written.get(FORMAT));
+            int at = (int) (byteAt(written, row, context.globalIdx % size) >> 1);
+            for (int i = 0; i < (int) written.get(BYTES) >> 1; i++) {
+                to.set(at + i, (short) (bits >> (16 * i)));
+            }
+        }
+    }
+
+    /** The same for elements of one byte. */
+    public static void copyBytes(
+            KernelContext context, LongArray from, ByteArray to, LongArray read, LongArray written) {
+        int size = (int) read.get(LAST_SIZE);
+        int row = context.globalIdx / size;
+        if (row < (int) read.get(ROWS)) {
+            int i = context.globalIdx % size;
+            to.set((int) byteAt(written, row, i), (byte) element(from, read, row, i));
+        }
+    }
+
+    private static int widened(int bits, int format) {
+        int half = fromHalf(bits);
+        int wide = format == Floats.BF16 ? bits << 16 : bits;
+        return format == Floats.F16 ? half : wide;
+    }
+
+    /** Rounds to nearest even. Bits above the format's are left as they come. */
+    private static int narrowed(int bits, int format) {
+        int magnitude = bits & 0x7FFFFFFF;
+        int isNan = min(max(magnitude - 0x7F800000, 0), 1);
+        int sign = (bits >> 31) << 15;
+        int brain = sign + rounded(min(magnitude, 0x7F800000), 16) + (isNan << 6);
+        int exponent = magnitude >> 23;
+        int significand = (magnitude & 0x7FFFFF) + (min(exponent, 1) << 23);
+        int finite = (max(exponent - 113, 0) << 10) + rounded(significand, 13 + min(max(113 - exponent, 0), 12));
+        int half = sign + min(finite, 0x7C00) + (isNan << 9);
+        int narrow = format == Floats.BF16 ? brain : bits;
+        return format == Floats.F16 ? half : narrow;
+    }
+
+    private static int rounded(int value, int shift) {
+        return (value + (1 << (shift - 1)) - 1 + ((value >> shift) & 1)) >> shift;
     }
 
     private static int fromHalf(int bits) {

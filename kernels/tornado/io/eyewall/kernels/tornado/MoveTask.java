@@ -1,6 +1,7 @@
 package io.eyewall.kernels.tornado;
 
 import io.eyewall.internal.problem.Moves;
+import io.eyewall.internal.problem.Rotation;
 import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.math.TornadoMath;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
@@ -57,12 +58,11 @@ public final class MoveTask {
                         int first = moves.get(Moves.FIRST_ROTATED);
                         int partner = channel < first ? channel : first + partner(moves, channel - first);
                         float turns = turns(
-                                moves,
-                                TornadoMath.max(channel - first, 0),
-                                TornadoMath.max(partner - first, 0),
-                                moves.get(move + Moves.POSITION));
+                                moves, TornadoMath.max(channel - first, 0), TornadoMath.max(partner - first, 0), move);
                         float other = Floats.readAt(source, from, partner, readTables, read);
-                        four[c] = partner == channel ? four[c] : four[c] * cosine(turns) + other * sine(turns);
+                        float amplitude = (float) moves.get(Moves.AMPLITUDE) * Rotation.AMPLITUDE_UNIT;
+                        float turned = amplitude * (four[c] * cosine(turns) + other * sine(turns));
+                        four[c] = partner == channel ? four[c] : turned;
                     }
                 }
                 Floats.writeAt(target, to, four, writtenTables, written);
@@ -79,11 +79,13 @@ public final class MoveTask {
     }
 
     /** The angle, from −½ to ½ of a turn, and negated for the first channel of a pair. */
-    private static float turns(IntArray moves, int channel, int partner, int position) {
+    private static float turns(IntArray moves, int channel, int partner, int move) {
         int pair = TornadoMath.min(
-                TornadoMath.min(channel, partner) >> moves.get(Moves.INTERLEAVED), moves.get(Moves.PAIRS));
-        int low = moves.get(Moves.FREQUENCIES + 2 * pair);
-        int high = moves.get(Moves.FREQUENCIES + 2 * pair + 1) - (low >> 31); // as low is read signed
+                TornadoMath.min(channel, partner) >> moves.get(Moves.INTERLEAVED), moves.get(Moves.PAIRS) - 1);
+        int entry = Moves.FIRST_PAIR + pair * Moves.PAIR_WORDS;
+        int position = moves.get(move + Moves.POSITION + moves.get(entry + Moves.AXIS));
+        int low = moves.get(entry + Moves.TURNS_LOW);
+        int high = moves.get(entry + Moves.TURNS_HIGH) - (low >> 31); // as low is read signed
         int phase = high * position + (int) (((long) low * position) >> 32);
         return (float) phase * (channel < partner ? -0x1p-32f : 0x1p-32f);
     }

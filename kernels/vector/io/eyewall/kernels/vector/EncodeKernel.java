@@ -40,7 +40,7 @@ public final class EncodeKernel {
             if (codes.coding().hasNarrowScales()) {
                 storeInGroups(rows[i], channels, target, codes.scalesAt());
             } else if (route.scales() != null) {
-                copier.read(route.scales(), move.sequence(), move.position() / Coding.BLOCK, head, given, 0);
+                copier.read(route.scales(), move.sequence(), move.position().time() / Coding.BLOCK, head, given, 0);
                 float scale = Math.max(Math.abs(given[0]), Coding.LEAST_SCALE); // kernels need it positive
                 storeWithOneScale(
                         rows[i], channels, scale / given[0], scale + 0 * (inBlock + scale), target, codes.scalesAt());

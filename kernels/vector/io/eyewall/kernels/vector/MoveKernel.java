@@ -3,6 +3,7 @@ package io.eyewall.kernels.vector;
 import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.problem.Moves;
+import io.eyewall.internal.problem.Position;
 import io.eyewall.internal.problem.Rotation;
 import io.eyewall.internal.problem.Route;
 
@@ -10,27 +11,34 @@ import io.eyewall.internal.problem.Route;
 public final class MoveKernel {
     private final RowCopier copier = new RowCopier();
     private final float[] row = new float[Sizes.LATENT];
-    private final float[] cos = new float[Sizes.MAX_HEAD_SIZE / 2];
-    private final float[] sin = new float[Sizes.MAX_HEAD_SIZE / 2];
 
-    public void run(Moves.Move move, Rotation loaded, Route route) {
-        Rotation rotation = route.rotates() ? loaded : Rotation.NONE;
+    /** A token's cosine for each pair, and then its sines. Every layer's q and k share them. */
+    public static float[] turns(Rotation rotation, Position position) {
+        double amplitude = (double) rotation.amplitude() * Rotation.AMPLITUDE_UNIT;
+        float[] turns = new float[2 * rotation.pairs()];
+        for (int pair = 0; pair < rotation.pairs(); pair++) {
+            double angle = rotation.angle(pair, position);
+            turns[pair] = (float) (amplitude * Math.cos(angle));
+            turns[rotation.pairs() + pair] = (float) (amplitude * Math.sin(angle));
+        }
+        return turns;
+    }
+
+    public void run(Moves.Move move, Rotation rotation, float[] turns, Route route) {
+        int pairs = route.rotates() ? rotation.pairs() : 0;
         Rows from = route.from();
         int toOuter = route.keepsRows() ? move.fromOuter() : move.toOuter();
         int toRow = route.keepsRows() ? move.fromRow() : move.toRow();
-        for (int pair = 0; pair < rotation.pairs(); pair++) {
-            double angle = rotation.angle(pair, move.position());
-            cos[pair] = (float) Math.cos(angle);
-            sin[pair] = (float) Math.sin(angle);
-        }
         for (int head = 0; head < from.heads(); head++) {
             copier.read(from, move.fromOuter(), move.fromRow(), head, row, 0);
-            for (int pair = 0; pair < rotation.pairs(); pair++) {
+            for (int pair = 0; pair < pairs; pair++) {
                 int i = rotation.first() + (rotation.interleaved() ? 2 * pair : pair);
-                int j = rotation.interleaved() ? i + 1 : i + rotation.pairs();
+                int j = rotation.interleaved() ? i + 1 : i + pairs;
+                float cos = turns[pair];
+                float sin = turns[pairs + pair];
                 float x = row[i];
-                row[i] = x * cos[pair] - row[j] * sin[pair];
-                row[j] = row[j] * cos[pair] + x * sin[pair];
+                row[i] = x * cos - row[j] * sin;
+                row[j] = row[j] * cos + x * sin;
             }
             copier.write(row, route.to(), toOuter, toRow, head);
         }

@@ -12,6 +12,8 @@ public final class Sizes {
 
     public static final int LATENT_VALUES = 512;
 
+    public static final int MAX_LAYERS = 1 << 16;
+
     private Sizes() {}
 
     public static int roundUp(int value, int multiple) {

@@ -58,6 +58,12 @@ public final class I64 extends Register {
                 .toList();
     }
 
+    /** Stores the element of so many bytes that is at {@code source}. */
+    public void copyFrom(I64 source, int bytes) {
+        int bits = Byte.SIZE * bytes;
+        ptx.op("st.global." + (bytes == 1 ? "u" : "b") + bits, at(0), ptx.i32("ld.global.u" + bits, source.at(0)));
+    }
+
     public void store(Pred condition, DType dtype, long offset, F32 value) {
         if (dtype == DType.F32) {
             condition.guard("st.global.f32", at(offset), value);

@@ -11,15 +11,16 @@ import java.util.Map;
 /** The layers in which a planned attention would read slots that were never written, each with its refusal. */
 public record Gaps(Map<Integer, String> byLayer) {
     /** {@code gaps} are those of each of the problem's sequences. */
-    public static Gaps readBy(Problem problem, List<List<PageList.Gap>> gaps) {
+    public static Gaps readBy(Problem problem, List<List<Account.Gap>> gaps) {
         Map<Integer, String> byLayer = new HashMap<>();
         int pageSize = problem.layout().pageSize();
         for (int b = 0; b < gaps.size(); b++) {
             Span span = problem.layout().spans().get(b);
-            for (PageList.Gap gap : gaps.get(b)) {
+            for (Account.Gap gap : gaps.get(b)) {
                 // Kernels may start before the window's first key, though in its page.
                 if (gap.from() < problem.endOfVisible(span)
-                        && gap.to() > problem.firstVisible(span) / pageSize * pageSize) {
+                        && (gap.to() > problem.firstVisible(span) / pageSize * pageSize
+                                || gap.from() < problem.scoring().visibility().leading())) {
                     String lack = "the step's sequence " + b + " has no token " + gap.from() + " in layer ";
                     gap.layers().stream()
                             .forEach(layer -> byLayer.putIfAbsent(

@@ -1,126 +1,106 @@
 package io.eyewall.internal.cache;
 
-import io.eyewall.internal.problem.Visibility;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.BitSet;
-import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
-/** The pages of one sequence. Those before {@code firstHeld} fell behind the window and were given back. */
+/** The pages of one sequence in one group. Those from the leading ones up to {@code firstHeld} fell behind the window and were given back. */
 public final class PageList {
     public static final int RELEASED = -1;
 
     private final PagePool pool;
+    private final Retention retention;
     private final int pageSize;
-    private int[] pages = new int[4];
+    private final int leading;
+    private int[] pages = {};
     private int firstHeld;
     private int length;
-    private List<Gap> gaps = List.of();
 
-    /** Rises whenever tokens are added or dropped. */
-    private long edits;
-
-    /** Tokens that some layers were never given. Their slots there hold whatever the pages held before. */
-    public record Gap(int from, int to, BitSet layers) {}
-
-    PageList(PagePool pool, int pageSize) {
+    PageList(PagePool pool, Retention retention, int pageSize) {
         this.pool = pool;
+        this.retention = retention;
         this.pageSize = pageSize;
+        this.leading = retention.leadingPages(pageSize);
+        this.firstHeld = leading;
     }
 
-    public int length() {
+    int length() {
         return length;
     }
 
-    public int pageCount() {
+    int pageCount() {
         return Math.ceilDiv(length, pageSize);
     }
 
-    public int page(int index) {
+    int page(int index) {
         return pages[index];
     }
 
-    /** The first token that is still stored. */
-    public int firstStored() {
-        return firstHeld * pageSize;
+    private int released() {
+        return firstHeld - leading;
     }
 
-    public void copyPagesTo(int[] target, int at) {
-        System.arraycopy(pages, 0, target, at, pageCount());
+    public int heldTokens() {
+        return length - released() * pageSize;
     }
 
     /** In order. */
-    public List<Gap> gaps() {
-        return gaps;
+    public IntStream held() {
+        return Arrays.stream(pages, 0, pageCount()).filter(page -> page != RELEASED);
     }
 
-    PageList fork() {
-        held().forEach(pool::share);
-        return copy();
+    /** The first token after the leading ones that is still stored. */
+    int firstStored() {
+        return firstHeld * pageSize;
+    }
+
+    boolean canTruncate(int newLength) {
+        return newLength <= (long) leading * pageSize || retention.allows(newLength, released(), pageSize);
+    }
+
+    void copyPagesTo(int[] target, int at) {
+        System.arraycopy(pages, 0, target, at, pageCount());
     }
 
     /** It does not count as a holder of the pages. */
-    PageList copy() {
-        PageList twin = new PageList(pool, pageSize);
-        twin.become(this);
-        return twin;
-    }
-
     void become(PageList other) {
         pages = other.pages.clone();
         firstHeld = other.firstHeld;
         length = other.length;
-        gaps = other.gaps;
-        edits = other.edits;
     }
 
-    IntStream held() {
-        return Arrays.stream(pages, firstHeld, pageCount());
+    /** Makes an empty list this long, with pages that the caller has got hold of. */
+    void start(int newLength, int released, IntUnaryOperator pageAt) {
+        length = newLength;
+        firstHeld = leading + released;
+        pages = IntStream.range(0, pageCount())
+                .map(index -> leading <= index && index < firstHeld ? RELEASED : pageAt.applyAsInt(index))
+                .toArray();
     }
 
-    long edits() {
-        return edits;
-    }
-
-    /** For its last tokens. A model that always leaves out the same layers keeps one gap. */
-    void addGap(int from, BitSet layers) {
-        List<Gap> all = new ArrayList<>(gaps);
-        boolean continues = !all.isEmpty()
-                && all.getLast().to == from
-                && all.getLast().layers.equals(layers);
-        all.add(new Gap(continues ? all.removeLast().from : from, length, layers));
-        gaps = all;
-    }
-
+    /** Last pages go first, so that a cached prefix is evicted from its end. */
     void truncate(int newLength) {
         int kept = Math.ceilDiv(newLength, pageSize);
-        for (int i = Math.max(kept, firstHeld); i < pageCount(); i++) {
-            pool.drop(pages[i]);
+        for (int i = pageCount() - 1; i >= kept; i--) {
+            if (pages[i] != RELEASED) {
+                pool.drop(pages[i]);
+            }
         }
-        firstHeld = Math.min(firstHeld, kept);
+        firstHeld = Math.clamp(kept, leading, firstHeld);
         length = newLength;
-        gaps = gaps.stream()
-                .filter(gap -> gap.from < newLength)
-                .map(gap -> new Gap(gap.from, Math.min(gap.to, newLength), gap.layers))
-                .toList();
-        edits++;
     }
 
-    /** The held pages wholly before the first key that the next token sees. */
-    IntStream behind(int window) {
-        return Arrays.stream(pages, firstHeld, firstNeeded(window));
+    /** The held pages that it no longer needs. */
+    IntStream behind() {
+        return IntStream.range(firstHeld, retention.firstNeeded(length, pageSize))
+                .map(this::page);
     }
 
-    void releaseBehind(int window) {
-        for (int end = firstNeeded(window); firstHeld < end; firstHeld++) {
+    void releaseBehind() {
+        for (int end = retention.firstNeeded(length, pageSize); firstHeld < end; firstHeld++) {
             pool.drop(pages[firstHeld]);
             pages[firstHeld] = RELEASED;
         }
-    }
-
-    private int firstNeeded(int window) {
-        return window == Visibility.OPEN ? firstHeld : Math.max(firstHeld, (length - window) / pageSize);
     }
 
     /** The tokens in a last page that is not full, or 0. */
@@ -132,9 +112,8 @@ public final class PageList {
         return pages[pageCount() - 1];
     }
 
-    /** Swaps a shared last page for one of its own, which the caller must fill. */
-    void unshareLastPage() {
-        pool.drop(lastPage());
+    /** Swaps its last page for a new one, which the caller must fill. The caller also drops the old one. */
+    void replaceLastPage() {
         pages[pageCount() - 1] = pool.take();
     }
 
@@ -145,7 +124,6 @@ public final class PageList {
     void grow(int tokens) {
         int from = pageCount();
         length += tokens;
-        edits++;
         if (pageCount() > pages.length) {
             pages = Arrays.copyOf(pages, 2 * pageCount());
         }

@@ -1,55 +1,76 @@
 package io.eyewall.internal.cache;
 
-import io.eyewall.OutOfPagesException;
-import java.util.ArrayList;
+import io.eyewall.internal.problem.Moves.Move;
 import java.util.BitSet;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.IntStream;
 
 /** The slots of one step's tokens, and which layers have been given theirs. */
 public final class Reservation {
-    private final List<PageList> lists;
+    private final Layers layers;
+    private final List<Account> accounts;
+    private final int[] starts;
     private final int[] tokens;
-    private final int layers;
     private final long[] edits;
-    private final List<Copy> copies = new ArrayList<>();
+    private final List<List<Move>> copies;
     private final BitSet filled = new BitSet();
+    private List<Tree> trees = List.of();
     private boolean shared;
 
-    /** The first {@code tokens} slots of a page, in every layer, that copy-on-write must duplicate. */
-    public record Copy(int from, int to, int tokens) {}
-
-    /** Makes room in all the lists, or throws and changes none. */
-    Reservation(PagePool pool, List<PageList> lists, int[] tokens, int layers, int window) {
-        this.lists = lists;
-        this.tokens = tokens;
+    /** Makes room in every group of all the accounts, or throws and changes none. */
+    Reservation(Layers layers, List<PagePool> pools, List<Account> accounts, int[] tokens) {
         this.layers = layers;
-        requireRoom(pool, window);
-        growing().forEach(i -> lists.get(i).releaseBehind(window));
-        growing().forEach(i -> {
-            PageList list = lists.get(i);
-            if (list.tail() > 0 && pool.holders(list.lastPage()) > 1) {
-                int page = list.lastPage();
-                list.unshareLastPage();
-                copies.add(new Copy(page, list.lastPage(), list.tail()));
-            }
-            list.grow(tokens[i]);
-        });
-        edits = lists.stream().mapToLong(PageList::edits).toArray();
+        this.accounts = accounts;
+        this.tokens = tokens;
+        this.starts = accounts.stream().mapToInt(Account::length).toArray();
+        List<Growth> growths = IntStream.range(0, pools.size())
+                .mapToObj(group -> new Growth(
+                        pools.get(group),
+                        growing()
+                                .mapToObj(i ->
+                                        new Growth.Part(accounts.get(i).lists().get(group), tokens[i]))
+                                .toList()))
+                .toList();
+        copies = growths.stream().map(Growth::take).toList();
+        growing().forEach(i -> accounts.get(i).markEdited());
+        edits = accounts.stream().mapToLong(Account::edits).toArray();
     }
 
-    public List<PageList> lists() {
-        return lists;
+    public List<Account> accounts() {
+        return accounts;
     }
 
-    public int tokens(int list) {
-        return tokens[list];
+    /** The length that an account had before. */
+    public int start(int account) {
+        return starts[account];
     }
 
-    public List<Copy> copies() {
+    public int tokens(int account) {
+        return tokens[account];
+    }
+
+    /** For each group, the slots that copy-on-write must duplicate in every layer. */
+    public List<List<Move>> copies() {
         return copies;
+    }
+
+    /** One for each account, or none. */
+    public List<Tree> trees() {
+        return trees;
+    }
+
+    public void setTrees(List<Tree> given) {
+        trees = given;
+    }
+
+    /** Where a new token stands in its sequence. */
+    public int position(int account, int token) {
+        return starts[account] + (trees.isEmpty() ? token : trees.get(account).depth(token));
+    }
+
+    /** Notes that a new token is turned as if it stood elsewhere. */
+    public void markMoved(int account, int token) {
+        accounts.get(account).markMoved(position(account, token));
     }
 
     public boolean isFilled(int layer) {
@@ -60,7 +81,7 @@ public final class Reservation {
         filled.set(layer);
     }
 
-    /** Whether a fork holds these slots too, so that they must not be written again. */
+    /** Whether a fork or a cached prefix holds these slots too, so that they must not be written again. */
     public boolean isShared() {
         return shared;
     }
@@ -69,60 +90,50 @@ public final class Reservation {
         shared = true;
     }
 
-    boolean isEmpty() {
+    public boolean isEmpty() {
         return filled.isEmpty();
     }
 
     boolean isComplete() {
-        return filled.cardinality() == layers;
+        return layers.lacking(filled).isEmpty();
     }
 
-    boolean grows(PageList list) {
-        return growing().anyMatch(i -> lists.get(i).equals(list));
+    boolean branches(int account) {
+        return !trees.isEmpty() && trees.get(account).branches();
+    }
+
+    /** Its place among the accounts if it gains tokens here, or else −1. */
+    int placeOf(Account account) {
+        int place = accounts.indexOf(account);
+        return place >= 0 && tokens[place] > 0 ? place : -1;
+    }
+
+    /** The accounts that still end with these tokens. */
+    IntStream untouched() {
+        return growing().filter(i -> accounts.get(i).edits() == edits[i]);
+    }
+
+    /** Of its new tokens, an account keeps only so many. */
+    void keep(int account, int count) {
+        accounts.get(account).truncate(starts[account] + count, layers.pageSize());
     }
 
     void takeBack() {
-        untouched().forEach(i -> lists.get(i).truncate(start(i)));
+        untouched().forEach(i -> keep(i, 0));
     }
 
-    /** Keeps the tokens, and has each list remember the layers that lack them. */
+    /** No sequence can go on from a tree of which no path was accepted. */
+    void takeBackTrees() {
+        untouched().filter(this::branches).forEach(i -> keep(i, 0));
+    }
+
+    /** Keeps the tokens, and has each account remember the layers that lack them. */
     void leaveGaps() {
-        BitSet missing = (BitSet) filled.clone();
-        missing.flip(0, layers);
-        untouched().forEach(i -> lists.get(i).addGap(start(i), missing));
-    }
-
-    private int start(int list) {
-        return lists.get(list).length() - tokens[list];
+        BitSet lacking = layers.lacking(filled);
+        untouched().forEach(i -> accounts.get(i).addGap(starts[i], lacking));
     }
 
     private IntStream growing() {
         return IntStream.range(0, tokens.length).filter(i -> tokens[i] > 0);
-    }
-
-    /** The lists that still end with these tokens. */
-    private IntStream untouched() {
-        return growing().filter(i -> lists.get(i).edits() == edits[i]);
-    }
-
-    /** A dry run. */
-    private void requireRoom(PagePool pool, int window) {
-        Map<Integer, Integer> dropped = new HashMap<>();
-        int free = pool.freePages();
-        for (int page : growing().flatMap(i -> lists.get(i).behind(window)).toArray()) {
-            free += dropped.merge(page, 1, Integer::sum) == pool.holders(page) ? 1 : 0;
-        }
-        int needed = 0;
-        for (int i : growing().toArray()) {
-            PageList list = lists.get(i);
-            if (list.tail() > 0 && pool.holders(list.lastPage()) - dropped.getOrDefault(list.lastPage(), 0) > 1) {
-                dropped.merge(list.lastPage(), 1, Integer::sum);
-                needed++;
-            }
-            needed += list.newPagesFor(tokens[i]);
-        }
-        if (needed > free) {
-            throw new OutOfPagesException(needed, free);
-        }
     }
 }

@@ -9,11 +9,10 @@ import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Probe;
 import io.eyewall.internal.engine.Runner;
-import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Elements;
 import io.eyewall.internal.memory.HostStorage;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
-import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.GradientSchedule;
 import io.eyewall.internal.plan.GradientTiling;
 import io.eyewall.internal.plan.Kernel;
@@ -22,17 +21,12 @@ import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.Heads;
-import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Partial;
 import io.eyewall.internal.problem.Problem;
-import io.eyewall.internal.problem.Rotation;
-import io.eyewall.internal.problem.Route;
 import io.eyewall.kernels.vector.Call;
 import io.eyewall.kernels.vector.DecodeKernel;
-import io.eyewall.kernels.vector.EncodeKernel;
 import io.eyewall.kernels.vector.MergeKernel;
-import io.eyewall.kernels.vector.MoveKernel;
 import io.eyewall.kernels.vector.PrefillKernel;
 import io.eyewall.kernels.vector.TileMath;
 import java.lang.foreign.MemorySegment;
@@ -48,7 +42,7 @@ final class CpuEngine implements Engine {
     private final Profile profile;
     private final Workers workers;
     private final @Nullable Workshop[] kernels;
-    private final EncodeKernel[] encoders;
+    private final List<CpuMover.Workshop> movers;
     private HostStorage workspace = HostStorage.allocate(NAME, 0);
 
     /** One worker's scratch memory, kept for as long as calls have the same heads. */
@@ -58,7 +52,7 @@ final class CpuEngine implements Engine {
         this.profile = profile;
         this.workers = new Workers(cores);
         this.kernels = new Workshop[cores];
-        this.encoders = Stream.generate(EncodeKernel::new).limit(cores).toArray(EncodeKernel[]::new);
+        this.movers = Stream.generate(CpuMover.Workshop::new).limit(cores).toList();
     }
 
     @Override
@@ -166,50 +160,28 @@ final class CpuEngine implements Engine {
 
     @Override
     public Mover newMover() {
-        return new Mover() {
-            private Moves moves = new Moves(List.of(), Rotation.NONE);
-
-            @Override
-            public void load(Moves loaded) {
-                moves = loaded;
-            }
-
-            @Override
-            public void run(List<Route> routes) {
-                MoveKernel kernel = new MoveKernel();
-                for (Route route : routes) {
-                    if (route.to().codes() == null) {
-                        moves.tokens().forEach(move -> kernel.run(move, moves.rotation(), route));
-                    } else {
-                        encode(moves.tokens(), route);
-                    }
-                }
-            }
-        };
-    }
-
-    private void encode(List<Moves.Move> moves, Route route) {
-        int heads = route.to().heads();
-        workers.forEach(Math.multiplyExact(Math.ceilDiv(moves.size(), Coding.BLOCK), heads), (worker, index) -> {
-            int first = index / heads * Coding.BLOCK;
-            encoders[worker].run(
-                    moves.subList(first, Math.min(moves.size(), first + Coding.BLOCK)), route, index % heads);
-        });
+        return new CpuMover(workers, movers);
     }
 
     @Override
-    public void convert(View from, View to) {
-        for (long i = 0, count = from.elements(); i < count; i++) {
-            double value = Elements.get(
-                    from.storage().segment(),
-                    from.dtype(),
-                    (from.offset() + i) * from.dtype().bytes());
-            Elements.set(
-                    to.storage().segment(),
-                    to.dtype(),
-                    (to.offset() + i) * to.dtype().bytes(),
-                    (float) value);
-        }
+    public void copy(Rows from, Rows to) {
+        MemorySegment source = from.storage().segment();
+        MemorySegment target = to.storage().segment();
+        workers.forEach(from.outer() * from.rows(), (_, token) -> {
+            for (int head = 0; head < from.heads(); head++) {
+                long read = from.at(token / from.rows(), token % from.rows(), head);
+                long written = to.at(token / from.rows(), token % from.rows(), head);
+                if (from.dtype() == to.dtype()) {
+                    MemorySegment.copy(source, read, target, written, from.rowBytes());
+                    continue;
+                }
+                for (long i = 0; i < from.dim(); i++) {
+                    double value = Elements.get(
+                            source, from.dtype(), read + i * from.dtype().bytes());
+                    Elements.set(target, to.dtype(), written + i * to.dtype().bytes(), (float) value);
+                }
+            }
+        });
     }
 
     @Override

@@ -3,12 +3,15 @@ package io.eyewall.internal.engine;
 import io.eyewall.DType;
 import io.eyewall.Kernels;
 import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.RowPairs;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.GradientSchedule;
 import io.eyewall.internal.plan.GradientTiling;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.CacheShape;
+import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Pages;
 import io.eyewall.internal.problem.Partial;
 import io.eyewall.internal.problem.Problem;
@@ -50,7 +53,17 @@ public interface Engine extends AutoCloseable {
     }
 
     /** Between contiguous tensors, one of a float type and one of a {@code Minifloat}. */
-    void convert(View from, View to);
+    default void convert(View from, View to) {
+        RowPairs.forEach(from, to, this::copy);
+    }
+
+    /** Between {@link RowPairs} that do not overlap, of one type or of two float types. */
+    void copy(Rows from, Rows to);
+
+    /** The channel whose code its kernels keep at this place in a quantised row. */
+    default int channelAt(Heads heads, int place) {
+        return place;
+    }
 
     Runner newRunner();
 

@@ -8,7 +8,6 @@ import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Runner;
 import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Rows;
-import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.GradientSchedule;
 import io.eyewall.internal.plan.GradientTiling;
 import io.eyewall.internal.plan.Phase;
@@ -17,16 +16,18 @@ import io.eyewall.internal.plan.Schedule;
 import io.eyewall.internal.plan.Side;
 import io.eyewall.internal.plan.Tiling;
 import io.eyewall.internal.problem.GradientOperands;
+import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Operands;
 import io.eyewall.internal.problem.Partial;
 import io.eyewall.internal.problem.Problem;
-import io.eyewall.kernels.ptx.ConvertElements;
+import io.eyewall.kernels.ptx.CopyRows;
 import io.eyewall.kernels.ptx.GeneralBackward;
 import io.eyewall.kernels.ptx.PairMerge;
 import io.eyewall.kernels.ptx.WarpTasks;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Source;
 import io.eyewall.kernels.ptx.emit.Target;
+import io.eyewall.kernels.ptx.tile.CodeOrder;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.List;
@@ -169,17 +170,24 @@ public abstract class GpuEngine implements Engine {
     }
 
     @Override
-    public void convert(View from, View to) {
+    public void copy(Rows from, Rows to) {
         Compiled kernel = compile(
-                List.of(ConvertElements.class, from.dtype(), to.dtype()),
-                target -> ConvertElements.emit(from.dtype(), to.dtype(), target));
-        int runs = Math.toIntExact(Math.ceilDiv(from.elements(), ConvertElements.RUN));
+                List.of(CopyRows.class, from.dtype(), to.dtype()),
+                target -> CopyRows.emit(from.dtype(), to.dtype(), target));
         MemorySegment arguments = arguments();
-        ConvertElements.FROM.set(arguments, from.address());
-        ConvertElements.TO.set(arguments, to.address());
-        ConvertElements.RUNS.set(arguments, runs);
-        ConvertElements.LAST.set(arguments, (int) (from.elements() - (runs - 1L) * ConvertElements.RUN));
-        launchWarps(kernel, runs, false);
+        CopyRows.FROM.set(arguments, from);
+        CopyRows.TO.set(arguments, to);
+        CopyRows.OUTER.set(arguments, from.outer());
+        CopyRows.ROWS.set(arguments, from.rows());
+        CopyRows.HEADS.set(arguments, from.heads());
+        CopyRows.CHANNELS.set(arguments, from.dim());
+        long rows = (long) from.outer() * from.rows() * from.heads();
+        launchWarps(kernel, rows * Math.ceilDiv(from.dim(), CopyRows.RUN), false);
+    }
+
+    @Override
+    public int channelAt(Heads heads, int place) {
+        return heads.isLatent() ? place : CodeOrder.channelAt(heads.coding(), place);
     }
 
     @Override

@@ -75,7 +75,7 @@ final class GpuMover implements Mover {
 
     @Override
     public Object recordingKey() {
-        return table.address();
+        return List.of(table.recordingKey(), Math.ceilDiv(count, Coding.BLOCK));
     }
 
     @Override

@@ -122,7 +122,8 @@ final class GpuRunner implements Runner {
     @Override
     public Object recordingKey() {
         Loaded current = requireNonNull(loaded);
-        return List.of(this, current.launches, current.listing, current.merge, table.address(), workspace.address());
+        return List.of(
+                this, current.launches, current.listing, current.merge, table.recordingKey(), workspace.recordingKey());
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.eyewall.internal.gpu;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.memory.Storage;
 import java.lang.foreign.MemorySegment;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Device memory that is reused, and moves only when it must grow. */
@@ -34,6 +35,11 @@ public final class Scratch implements AutoCloseable {
 
     public long address() {
         return storage == null ? 0 : storage.address(0, storage.bytes());
+    }
+
+    /** Equal for as long as it has not moved. Its address could be that of memory which it left long ago. */
+    public Object recordingKey() {
+        return Optional.ofNullable(storage);
     }
 
     @Override

@@ -64,6 +64,11 @@ public record View(Storage storage, DType dtype, long offset, List<Long> shape, 
         return elements() == 0 ? 0 : last + 1;
     }
 
+    /** Whether the stretches of memory that the two span meet. */
+    public boolean overlaps(View other) {
+        return storage.equals(other.storage) && offset < other.offset + other.span() && other.offset < offset + span();
+    }
+
     public boolean isContiguous() {
         long expected = 1;
         for (int axis = rank() - 1; axis >= 0; axis--) {

@@ -80,9 +80,10 @@ final class Bands {
     }
 
     private Band band(Segment segment, Phase phase, int first, int tokens) {
-        Visibility visibility =
-                problem.isSparse() ? Visibility.ALL : segment.visibility(); // a list holds only what its query sees
-        int position = segment.visibility().position(segment.span(), first);
+        int position = segment.position(first);
+        // A list holds only what its query sees.
+        int lowest = problem.isSparse() ? Visibility.ALL.lowest(position) : segment.lowest(first);
+        int highest = problem.isSparse() ? Visibility.ALL.highest(position) : segment.highest(first);
         int group = problem.heads().group();
         KeyBlocks inWindow = window(segment, tiling.kernel(phase).tile().keys(), first, tokens);
         List<QueryTile> tiles = new ArrayList<>();
@@ -98,8 +99,8 @@ final class Bands {
                         kvHead * group + member,
                         Math.min(pack, group - member),
                         position,
-                        visibility.lowest(position),
-                        visibility.highest(position));
+                        lowest,
+                        highest);
                 keys.add(keys.isEmpty() || maskVariesByHead ? unmasked(tile, inWindow) : keys.getFirst());
                 tiles.add(tile);
             }
@@ -108,8 +109,8 @@ final class Bands {
     }
 
     private KeyBlocks window(Segment segment, int blockSize, int first, int tokens) {
-        int begin = Math.max(segment.firstKey(), segment.visibility().keyBegin(segment.span(), first));
-        int end = segment.visibility().keyEnd(segment.span(), first + tokens - 1);
+        int begin = segment.keyBegin(first);
+        int end = segment.keyEnd(first + tokens - 1);
         if (begin >= end) {
             return new KeyBlocks(0, 0, blockSize, null);
         }

@@ -7,6 +7,7 @@ import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Moves.Move;
+import io.eyewall.internal.problem.Position;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Span;
 import java.util.ArrayList;
@@ -41,7 +42,7 @@ public record Gather(Layout layout, int pages, List<Move> moves) {
                 source,
                 sourcePages,
                 seen.stream()
-                        .mapToObj(i -> new Move(i / size, i % size, i / size, i % size, 0))
+                        .mapToObj(i -> new Move(i / size, i % size, i / size, i % size))
                         .toList());
     }
 
@@ -61,7 +62,7 @@ public record Gather(Layout layout, int pages, List<Move> moves) {
             for (int i = 0; i < Sizes.roundUp(span.queries(), Coding.BLOCK); i++) {
                 int outer = i < span.queries() ? span.queryOuter() : Moves.NOWHERE;
                 int row = i < span.queries() ? span.queryRow() + i : 0;
-                moves.add(new Move(outer, row, outer, row, i, b));
+                moves.add(new Move(outer, row, outer, row, new Position(i), b));
             }
         }
         return moves;
@@ -76,7 +77,7 @@ public record Gather(Layout layout, int pages, List<Move> moves) {
         List<Span> spans = new ArrayList<>();
         // The first page is all zeros, for kernels that read one block even for a sequence with no keys.
         List<Move> moves = new ArrayList<>(IntStream.range(0, pageSize)
-                .mapToObj(row -> new Move(Moves.NOWHERE, 0, 0, row, 0))
+                .mapToObj(row -> new Move(Moves.NOWHERE, 0, 0, row))
                 .toList());
         IntStream.Builder table = IntStream.builder();
         int entries = 0;
@@ -97,7 +98,7 @@ public record Gather(Layout layout, int pages, List<Move> moves) {
                             visible ? source.rowOf(span.keyRow(), key) : 0,
                             page,
                             key - first,
-                            key,
+                            new Position(key),
                             sequence));
                 }
             }

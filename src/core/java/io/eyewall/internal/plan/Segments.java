@@ -1,5 +1,6 @@
 package io.eyewall.internal.plan;
 
+import io.eyewall.internal.plan.Segment.Part;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Span;
@@ -8,7 +9,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** Divides a batch into segments: one a sequence, and with cascade one more for each shared prefix. */
+/** Divides a batch into segments: one a sequence, and one more for each shared prefix, or for leading keys behind a window. */
 final class Segments {
 
     private Segments() {}
@@ -38,14 +39,39 @@ final class Segments {
                         first,
                         new Span(0, leader.queryRow(), queries, leader.keyOuter(), 0, shared),
                         0,
+                        shared,
                         Visibility.ALL,
-                        true));
+                        Part.PREFIX));
             }
             for (; first < end; first++) {
-                segments.add(new Segment(first, spans.get(first), shared, visibility, false));
+                Span span = spans.get(first);
+                if (shared > 0) {
+                    segments.add(new Segment(first, span, shared, span.keys(), visibility, Part.REST));
+                } else {
+                    addAlone(problem, first, segments);
+                }
             }
         }
         return segments;
+    }
+
+    private static void addAlone(Problem problem, int sequence, List<Segment> segments) {
+        Span span = problem.layout().spans().get(sequence);
+        Visibility visibility = problem.scoring().visibility();
+        int behind = visibility.keyBegin(span, span.queries() - 1);
+        int begin = 0;
+        Part prefix = Part.BEHIND_WINDOW;
+        if (visibility.leftByMask()) { // both segments then evaluate the mask, so they part where no block can overlap
+            behind -= behind % problem.layout().pageSize();
+            begin = behind;
+            visibility = visibility.withOpenLeft();
+            prefix = Part.PREFIX;
+        }
+        int leading = Math.min(problem.scoring().visibility().leading(), behind);
+        if (leading > 0) {
+            segments.add(new Segment(sequence, span, 0, leading, visibility, prefix));
+        }
+        segments.add(new Segment(sequence, span, begin, span.keys(), visibility, leading > 0 ? Part.REST : Part.WHOLE));
     }
 
     /** The keys in whole pages that every query of the sequence sees. */

@@ -16,20 +16,12 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The size of a paged cache.
+ * The size of a paged cache, or of those of its layers that are alike.
  *
- * @param maxTokens the most new tokens in one step
  * @param inQuads whether each row is padded to a multiple of four elements, and each record to 16 bytes
  */
-public record CacheShape(Heads heads, int layers, int pages, int pageSize, int maxTokens, boolean inQuads) {
+public record CacheShape(Heads heads, int layers, int pages, int pageSize, boolean inQuads) {
     public CacheShape {
-        require(
-                layers > 0 && pages > 0 && pageSize > 0 && maxTokens > 0,
-                "layers (%d), pages (%d), the page size (%d) and tokens a step (%d) must be positive",
-                layers,
-                pages,
-                pageSize,
-                maxTokens);
         require(
                 (long) pages * Math.max(layers, pageSize) <= Sizes.MAX_EXTENT,
                 "a cache holds at most 2^29 tokens, and 2^29 pages over all layers");

@@ -20,6 +20,9 @@ public final class Combinations {
                 !problem.scoring().dropout().isOn()
                         || (!problem.layout().isPaged() && !latentOrSparse && quantising == Coding.NONE),
                 "dropout is for training, so it takes no paged or quantised keys, fp8, MLA or indices");
+        require(
+                !problem.isSparse() || problem.scoring().visibility().leading() == 0,
+                "indices cannot be combined with a window over a layer that keeps its first tokens");
         if (problem.splitting().cascade()) {
             requireCascade(problem, quantising);
         }
@@ -51,7 +54,7 @@ public final class Combinations {
                         && !scoring.alibi()
                         && scoring.steps().isEmpty()
                         && !problem.isSparse(),
-                "cascade cannot be combined with a left window, ALiBi, a bias, a mask, a score function or indices");
+                "cascade cannot be combined with a left window, ALiBi, a bias, a mask, a score function, indices or trees");
     }
 
     private static void refuseBackward(boolean present, String what) {

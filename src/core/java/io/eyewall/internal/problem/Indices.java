@@ -40,14 +40,14 @@ public record Indices(View view) {
                 : sequence * view.stride(0) + query * view.stride(1);
     }
 
-    /** With ragged queries, three axes may have room for more than the longest sequence's. */
-    public void requireFit(Layout layout, boolean ragged) {
+    /** With ragged queries, three axes may have room for more than the longest sequence's, and two have {@code padding} more rows. */
+    public void requireFit(Layout layout, boolean ragged, int padding) {
         List<Span> spans = layout.spans();
         int longest = spans.stream().mapToInt(Span::queries).max().orElse(0);
         boolean fits = view.rank() == 2
                 ? ragged
                         && view.size(0)
-                                == spans.stream().mapToLong(Span::queries).sum()
+                                == spans.stream().mapToLong(Span::queries).sum() + padding
                 : view.size(0) == spans.size()
                         && (view.size(1) == longest || (view.size(1) > longest && (ragged || spans.isEmpty())));
         require(

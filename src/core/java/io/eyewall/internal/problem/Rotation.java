@@ -1,39 +1,62 @@
 package io.eyewall.internal.problem;
 
+import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
+import java.util.zip.CRC32;
 
 /**
  * A rotary embedding. Frequencies are fractions of a turn in units of 2^-64, so multiplying by a position drops whole
  * turns exactly; in F32 the angle at position 128K would be off by 0.01.
  *
+ * @param axes for each pair, which of a token's {@link #AXES} positions turns it
  * @param interleaved pair {@code i} is channels {@code 2i, 2i + 1}, and otherwise {@code i, i + pairs}
  * @param first the channel that those count from
+ * @param amplitude the factor on the turned channels, in {@link #AMPLITUDE_UNIT}s, as a Java kernel cannot read a float from an int
  */
-public record Rotation(List<Long> turns, boolean interleaved, int first) {
-    public static final Rotation NONE = new Rotation(List.of(), false, 0);
+public record Rotation(List<Long> turns, List<Integer> axes, boolean interleaved, int first, int amplitude) {
+    public static final int AXES = 3;
+    public static final float AMPLITUDE_UNIT = 0x1p-24f;
+    public static final Rotation NONE = of(new double[0], List.of(), false, 1);
 
     /** For the upper 32 bits of a phase, read as signed. */
     public static final float RADIANS_PER_UNIT = (float) (2 * Math.PI / 0x1p32);
 
-    public static Rotation of(double[] radiansPerPosition, boolean interleaved) {
+    public static Rotation of(double[] radiansPerPosition, List<Integer> axes, boolean interleaved, double amplitude) {
         return new Rotation(
                 Arrays.stream(radiansPerPosition)
                         .mapToObj(radians -> (long) (Math.IEEEremainder(radians / (2 * Math.PI), 1) * 0x1p64))
                         .toList(),
+                axes,
                 interleaved,
-                0);
+                0,
+                Math.round((float) amplitude / AMPLITUDE_UNIT));
     }
 
     public Rotation from(int channel) {
-        return new Rotation(turns, interleaved, channel);
+        return new Rotation(turns, axes, interleaved, channel, amplitude);
     }
 
     public int pairs() {
         return turns.size();
     }
 
-    public double angle(int pair, int position) {
-        return (double) (turns.get(pair) * position) * (2 * Math.PI / 0x1p64);
+    /** Its channels, and a checksum of the rest. Frequencies count as floats, so that a last bit from another machine's {@code pow} seldom does. */
+    public String digest() {
+        ByteBuffer words =
+                ByteBuffer.allocate(2 * Integer.BYTES * pairs() + Integer.BYTES).putInt(amplitude);
+        for (int pair = 0; pair < pairs(); pair++) {
+            words.putFloat((float) turns.get(pair)).putInt(axes.get(pair));
+        }
+        CRC32 checksum = new CRC32();
+        checksum.update(words.array());
+        return 2 * pairs()
+                + (interleaved ? ",interleaved," : ",halves,")
+                + HexFormat.of().toHexDigits((int) checksum.getValue());
+    }
+
+    public double angle(int pair, Position position) {
+        return (double) (turns.get(pair) * position.on(axes.get(pair))) * (2 * Math.PI / 0x1p64);
     }
 }

@@ -19,7 +19,7 @@ import io.eyewall.internal.problem.Splitting;
 import io.eyewall.internal.problem.Visibility;
 import io.eyewall.internal.score.SampleSteps;
 import io.eyewall.internal.score.ScoreSteps;
-import io.eyewall.kernels.ptx.ConvertElements;
+import io.eyewall.kernels.ptx.CopyRows;
 import io.eyewall.kernels.ptx.EncodeRows;
 import io.eyewall.kernels.ptx.GeneralBackward;
 import io.eyewall.kernels.ptx.ListKeys;
@@ -69,8 +69,8 @@ public final class KernelCatalogue {
             entries.add(new Entry("move-" + dtype, () -> MoveRows.emit(dtype, dtype, target)));
         }
         for (DType small : List.of(DType.E4M3, DType.E5M2, DType.E2M1)) {
-            entries.add(new Entry("convert-to-" + small, () -> ConvertElements.emit(DType.F16, small, target)));
-            entries.add(new Entry("convert-from-" + small, () -> ConvertElements.emit(small, DType.BF16, target)));
+            entries.add(new Entry("convert-to-" + small, () -> CopyRows.emit(DType.F16, small, target)));
+            entries.add(new Entry("convert-from-" + small, () -> CopyRows.emit(small, DType.BF16, target)));
         }
         for (EncodeRows.Form form : encodings(target)) {
             entries.add(new Entry(

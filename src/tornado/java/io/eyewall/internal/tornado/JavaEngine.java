@@ -13,6 +13,7 @@ import io.eyewall.internal.gpu.Lodger;
 import io.eyewall.internal.gpu.Mirrors;
 import io.eyewall.internal.gpu.UnitCheck;
 import io.eyewall.internal.gpu.Visits;
+import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.Storage;
 import io.eyewall.internal.memory.View;
 import io.eyewall.internal.plan.GradientSchedule;
@@ -157,6 +158,13 @@ final class JavaEngine implements Lodger {
     @Override
     public Mover newMover() {
         return new JavaMover(this);
+    }
+
+    @Override
+    public void copy(Rows from, Rows to) {
+        try (Workspace workspace = new Workspace(this)) {
+            new Packing(this, workspace).copy(from, to);
+        }
     }
 
     @Override

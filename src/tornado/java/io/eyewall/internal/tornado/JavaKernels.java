@@ -11,6 +11,7 @@ import java.util.function.Function;
 import java.util.function.IntFunction;
 import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.common.TaskPackage;
+import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
@@ -50,6 +51,10 @@ final class JavaKernels implements AutoCloseable {
 
         ShortArray shorts(long address) {
             return standIn(ShortArray.class, ShortArray::new, address);
+        }
+
+        ByteArray bytes(long address) {
+            return standIn(ByteArray.class, ByteArray::new, address);
         }
 
         HalfFloatArray halves(long address) {

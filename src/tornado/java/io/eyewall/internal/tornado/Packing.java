@@ -4,6 +4,7 @@ import static uk.ac.manchester.tornado.api.common.TaskPackage.createPackage;
 
 import io.eyewall.DType;
 import io.eyewall.OutOfDeviceMemoryException;
+import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.View;
 import io.eyewall.kernels.tornado.CopyTasks;
@@ -120,6 +121,35 @@ final class Packing {
                 step);
     }
 
+    /** See {@link Engine#copy}. */
+    void copy(Rows from, Rows to) {
+        int unit = Math.min(to.dtype().bytes(), Short.BYTES);
+        long source = reachable(from.address(), from.span(), Long.BYTES);
+        long target = reachable(to.address(), to.span(), unit);
+        long read = elements(source, from, from.dtype() != to.dtype());
+        long written = elements(target, to, from.dtype() != to.dtype());
+        engine.kernels.launch(
+                count(from) * from.dim(),
+                GROUP,
+                on -> unit == 1
+                        ? createPackage(
+                                CompiledTask.ID,
+                                CopyTasks::copyBytes,
+                                new KernelContext(),
+                                on.words(source),
+                                on.bytes(target),
+                                on.words(read),
+                                on.words(written))
+                        : createPackage(
+                                CompiledTask.ID,
+                                CopyTasks::copy,
+                                new KernelContext(),
+                                on.words(source),
+                                on.shorts(target),
+                                on.words(read),
+                                on.words(written)));
+    }
+
     void finish() {
         unpacking.forEach(Runnable::run);
     }
@@ -173,12 +203,22 @@ final class Packing {
     }
 
     private long layout(long address, Rows rows, int unit, int step) {
-        return workspace.upload(MemorySegment.ofArray(CopyTasks.layout(
+        return workspace.upload(MemorySegment.ofArray(describe(address, rows, unit, step)));
+    }
+
+    private long elements(long address, Rows rows, boolean converted) {
+        long[] layout = describe(address, rows, rows.dtype().bytes(), 0);
+        layout[CopyTasks.FORMAT] = converted ? Formats.of(rows.dtype()) : 0;
+        return workspace.upload(MemorySegment.ofArray(layout));
+    }
+
+    private static long[] describe(long address, Rows rows, int unit, int step) {
+        return CopyTasks.layout(
                 JavaKernels.byteOf(address),
                 new long[] {rows.outer(), rows.rows(), rows.heads(), rows.rowBytes() / unit},
                 new long[] {rows.outerStride(), rows.rowStride(), rows.headStride(), unit},
                 unit,
-                step)));
+                step);
     }
 
     private Words room(Rows like) {

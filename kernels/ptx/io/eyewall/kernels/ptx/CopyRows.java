@@ -1,0 +1,48 @@
+package io.eyewall.kernels.ptx;
+
+import io.eyewall.DType;
+import io.eyewall.kernels.ptx.emit.Arguments;
+import io.eyewall.kernels.ptx.emit.Arguments.IntField;
+import io.eyewall.kernels.ptx.emit.Arguments.RowsField;
+import io.eyewall.kernels.ptx.emit.I32;
+import io.eyewall.kernels.ptx.emit.I64;
+import io.eyewall.kernels.ptx.emit.Ptx;
+import io.eyewall.kernels.ptx.emit.Source;
+import io.eyewall.kernels.ptx.emit.Target;
+
+/** Copies rows, bit for bit or into another type. A warp takes a run of one row's elements at a time. */
+public final class CopyRows {
+    public static final Arguments LAYOUT = new Arguments();
+    public static final RowsField FROM = LAYOUT.newRows();
+    public static final RowsField TO = LAYOUT.newRows();
+    public static final IntField OUTER = LAYOUT.newInt();
+    public static final IntField ROWS = LAYOUT.newInt();
+    public static final IntField HEADS = LAYOUT.newInt();
+    public static final IntField CHANNELS = LAYOUT.newInt();
+
+    public static final int RUN = 1024;
+
+    private CopyRows() {}
+
+    public static Source emit(DType from, DType to, Target target) {
+        Ptx ptx = new Ptx();
+        I32 rows = ROWS.get(ptx);
+        I32 heads = HEADS.get(ptx);
+        I32 channels = CHANNELS.get(ptx);
+        I32 count = OUTER.get(ptx).times(rows).times(heads);
+        return WarpTasks.emit(ptx, target, LAYOUT, count, channels.plus(RUN - 1).over(RUN), (index, run) -> {
+            I32 token = index.over(heads);
+            I64 source = FROM.at(ptx, token.over(rows), token.modulo(rows), index.modulo(heads));
+            I64 result = TO.at(ptx, token.over(rows), token.modulo(rows), index.modulo(heads));
+            ptx.acrossLanes(run.times(RUN), run.plus(1).times(RUN).min(channels), i -> {
+                I64 read = source.plus(i, from.bytes());
+                I64 written = result.plus(i, to.bytes());
+                if (from == to) {
+                    written.copyFrom(read, to.bytes());
+                } else {
+                    written.store(ptx.constant(true), to, 0, read.load(from, 0));
+                }
+            });
+        });
+    }
+}
