@@ -19,27 +19,53 @@ import io.eyewall.Tensor;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.HostArray;
 import io.eyewall.tools.check.CacheModel.Request;
-import io.eyewall.tools.check.CacheModel.Settings;
+import io.eyewall.tools.check.CacheSettings.Layer;
+import io.eyewall.tools.check.CacheSettings.Turning;
 import java.lang.foreign.Arena;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 
 /** {@link KvCache} against {@link CacheModel}. */
 final class CacheChecks {
-    private static final int OPERATIONS = 90;
-
     private CacheChecks() {}
 
     static List<Check> all() {
         return List.of(
-                random("pages of 16", new Settings(DType.BF16, 24, 16, -1, 0, false)),
-                random("pages of 3, partial rotary halves", new Settings(DType.F32, 90, 3, -1, 20, false)),
-                random("a window, interleaved rotary", new Settings(DType.F16, 20, 8, 21, 64, true)),
-                random("FP8, rotary", new Settings(DType.F16, 24, 16, -1, 64, false, CacheFormat.FP8)),
-                random("FP4, pages of 3, a window", new Settings(DType.BF16, 60, 3, 21, 0, false, CacheFormat.FP4)),
+                random("pages of 16", false, plain(16, Layer.of(64, 24))),
+                random(
+                        "pages of 3, partial rotary halves, prefixes",
+                        true,
+                        new CacheSettings(
+                                DType.F32,
+                                CacheFormat.PLAIN,
+                                3,
+                                Layer.of(64, 90).rotary(20, Turning.HALVES))),
+                random(
+                        "a window, interleaved rotary",
+                        false,
+                        new CacheSettings(
+                                DType.F16,
+                                CacheFormat.PLAIN,
+                                8,
+                                Layer.of(64, 20).window(21, 0).rotary(64, Turning.INTERLEAVED))),
+                random(
+                        "FP8, rotary, prefixes",
+                        true,
+                        new CacheSettings(
+                                DType.F16, CacheFormat.FP8, 16, Layer.of(64, 24).rotary(64, Turning.HALVES))),
+                random(
+                        "FP4, pages of 3, a window and first tokens",
+                        false,
+                        new CacheSettings(
+                                DType.BF16, CacheFormat.FP4, 3, Layer.of(64, 60).window(21, 4))),
+                random("layers that differ", false, differingLayers(DType.BF16, CacheFormat.PLAIN)),
+                random("layers that differ, prefixes", true, differingLayers(DType.BF16, CacheFormat.PLAIN)),
+                new Check("cache: a window rolls back as deep as was stated", Tensors.with(CacheChecks::rollback)),
+                new Check(
+                        "cache: a step that one layer has no room for changes none",
+                        Tensors.with(CacheChecks::oneLayerFull)),
                 new Check("cache: the rotary angle of each of 300,000 positions", CacheChecks::farPositions),
                 new Check("cache: running out of pages changes nothing", Tensors.with(CacheChecks::outOfPages)),
                 new Check("cache: a window keeps a long sequence in a few pages", Tensors.with(CacheChecks::window)),
@@ -47,6 +73,17 @@ final class CacheChecks {
                         "cache: forks share a prefix under cascade, with sinks for each layer",
                         Tensors.with(CacheChecks::cascade)),
                 new Check("cache: misuse is refused", Tensors.with(CacheChecks::misuse)));
+    }
+
+    /** A windowed layer, a global one with other heads and rotary, and one that shares the first one's keys. */
+    static CacheSettings differingLayers(DType dtype, CacheFormat format) {
+        Layer local = Layer.of(64, 44).window(9, 5).rotary(64, Turning.HALVES);
+        return new CacheSettings(
+                dtype, format, 4, 6, List.of(local, Layer.of(32, 70).rotary(20, Turning.SECTIONS), local));
+    }
+
+    static CacheSettings plain(int pageSize, Layer each) {
+        return new CacheSettings(DType.BF16, CacheFormat.PLAIN, pageSize, each);
     }
 
     private static void farPositions(Device device) {
@@ -74,93 +111,68 @@ final class CacheChecks {
         }
     }
 
-    private static Check random(String name, Settings settings) {
+    private static Check random(String name, boolean reusesPrefixes, CacheSettings settings) {
         return new Check(
-                "cache: random append, abandon, fork, truncate and free; " + name,
-                device -> operateAtRandom(device, settings, new SplittableRandom(name.hashCode())));
-    }
-
-    static void operateAtRandom(Device device, Settings settings, SplittableRandom random) {
-        try (CacheModel model = new CacheModel(device, settings);
-                Tensors tensors = new Tensors(device, settings.dtype())) {
-            for (int i = 0; i < OPERATIONS; i++) {
-                operate(model, settings, random, tensors);
-                model.expectSameBookkeeping();
-            }
-            List.copyOf(model.requests).forEach(model::free);
-            expect(model.cache.freePages() == settings.pages(), "pages leaked");
-        }
-    }
-
-    private static void operate(CacheModel model, Settings settings, SplittableRandom random, Tensors tensors) {
-        Request any =
-                model.requests.isEmpty() ? model.add() : model.requests.get(random.nextInt(model.requests.size()));
-        int length = any.tokens().size();
-        switch (random.nextInt(10)) {
-            case 0 -> model.add();
-            case 1, 2 -> model.fork(any);
-            case 3 -> model.free(any);
-            case 4 -> {
-                int target = Math.max(0, length - random.nextInt(20));
-                long released = any.pages().stream().filter(Optional::isEmpty).count() * settings.pageSize();
-                if (target > 0 && released > 0 && target - settings.window() < released) {
-                    expectRefusal(
-                            IllegalArgumentException.class,
-                            "released",
-                            () -> any.sequence().truncate(target));
-                } else {
-                    model.truncate(any, target);
-                }
-            }
-            default -> {
-                List<Request> batch = model.requests.stream()
-                        .filter(_ -> random.nextInt(4) > 0)
-                        .limit(5)
-                        .toList();
-                int[] counts = batch.stream()
-                        .mapToInt(_ -> random.nextInt(4) == 0 ? random.nextInt(40) : random.nextInt(4))
-                        .toArray();
-                try {
-                    switch (random.nextInt(6)) {
-                        case 0 ->
-                            model.abandon(
-                                    batch, counts, random.nextInt(CacheModel.LAYERS), random.nextBoolean(), tensors);
-                        case 1 -> model.step(batch, counts, tensors, () -> model.free(any));
-                        default -> model.step(batch, counts, tensors);
-                    }
-                } catch (OutOfPagesException e) {
-                    model.expectSameBookkeeping();
-                    model.free(any);
-                }
-            }
-        }
+                "cache: random steps, trees, forks, swaps and truncations; " + name,
+                device -> CacheWalk.take(device, settings, reusesPrefixes, new SplittableRandom(name.hashCode())));
     }
 
     private static void outOfPages(Device device, Tensors tensors) {
-        try (CacheModel model = new CacheModel(device, new Settings(DType.BF16, 3, 16, -1, 0, false))) {
+        try (CacheModel model = new CacheModel(device, plain(16, Layer.of(64, 3)))) {
             Request parent = model.add();
-            model.step(List.of(parent), new int[] {20}, tensors);
+            new ModelStep(model, List.of(parent), 20).run(tensors);
             List<Request> both = List.of(parent, model.fork(parent));
-            expectRefusal(
-                    OutOfPagesException.class,
-                    "needs 2 and 1 are free",
-                    () -> model.step(both, new int[] {1, 13}, tensors));
+            expectRefusal(OutOfPagesException.class, "needs 2 and 1 are free", () -> new ModelStep(model, both, 1, 13));
             model.expectSameBookkeeping();
-            model.step(both, new int[] {1, 12}, tensors); // one copies the shared page, and the other keeps it
+            new ModelStep(model, both, 1, 12).run(tensors); // one copies the shared page, and the other keeps it
+        }
+    }
+
+    private static void oneLayerFull(Device device, Tensors tensors) {
+        List<Layer> layers = List.of(Layer.of(64, 3).window(4, 0), Layer.of(64, 5));
+        try (CacheModel model =
+                new CacheModel(device, new CacheSettings(DType.BF16, CacheFormat.PLAIN, 4, 0, layers))) {
+            List<Request> batch = List.of(model.add());
+            for (int i = 0; i < 5; i++) {
+                new ModelStep(model, batch, 4).run(tensors);
+            }
+            expectRefusal(OutOfPagesException.class, "needs 1 and 0 are free", () -> new ModelStep(model, batch, 1));
+            model.expectSameBookkeeping();
+            model.truncate(batch.getFirst(), 16);
+            new ModelStep(model, batch, 3).run(tensors);
         }
     }
 
     private static void window(Device device, Tensors tensors) {
-        try (CacheModel model = new CacheModel(device, new Settings(DType.BF16, 4, 16, 20, 0, false))) {
+        try (CacheModel model = new CacheModel(device, plain(16, Layer.of(64, 5).window(20, 3)))) {
             Request request = model.add();
             for (int i = 0; i < 10; i++) {
-                model.step(List.of(request), new int[] {19}, tensors);
+                new ModelStep(model, List.of(request), 19).run(tensors);
             }
-            Step step = model.cache.step(List.of(request.sequence()));
+            Step step = model.cache.step(List.of(request.sequence));
             expectRefusal(
                     IllegalArgumentException.class,
                     "released",
                     () -> Attention.causal().plan(step));
+        }
+    }
+
+    private static void rollback(Device device, Tensors tensors) {
+        List<Layer> layers = List.of(Layer.of(64, 5).window(7, 0));
+        try (CacheModel model =
+                new CacheModel(device, new CacheSettings(DType.BF16, CacheFormat.PLAIN, 4, 4, layers))) {
+            List<Request> batch = List.of(model.add());
+            new ModelStep(model, batch, 20).run(tensors);
+            for (int round = 0; round < 5; round++) {
+                for (int i = 0; i < 5; i++) {
+                    new ModelStep(model, batch, 1).run(tensors);
+                }
+                model.truncate(batch.getFirst(), 21 + round);
+            }
+            expectRefusal(
+                    IllegalArgumentException.class,
+                    "deeper rollback",
+                    () -> batch.getFirst().sequence.truncate(20));
         }
     }
 

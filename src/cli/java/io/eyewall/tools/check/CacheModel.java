@@ -1,103 +1,130 @@
 package io.eyewall.tools.check;
 
 import static io.eyewall.tools.check.Expectations.expect;
+import static java.util.Objects.requireNonNull;
 
-import io.eyewall.Attention;
-import io.eyewall.CacheFormat;
-import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.KvCache;
-import io.eyewall.Result;
-import io.eyewall.Rotary;
+import io.eyewall.SavedSequence;
 import io.eyewall.Sequence;
-import io.eyewall.Step;
-import io.eyewall.StepPlan;
-import io.eyewall.Tensor;
-import io.eyewall.tools.cases.Case;
-import io.eyewall.tools.cases.CaseOptions;
-import io.eyewall.tools.cases.Elements;
-import io.eyewall.tools.cases.HostArray;
-import java.lang.foreign.Arena;
+import io.eyewall.tools.check.CacheSettings.Layer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.SplittableRandom;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
-/** A {@link KvCache} driven in step with a plain model of it: lists of tokens, and pages that are mere objects. */
+/** A {@link KvCache} driven in step with a plain model of it: lists of tokens, and pages that are mere objects. {@link ModelStep} takes its steps. */
 final class CacheModel implements AutoCloseable {
-    static final int LAYERS = 2;
-    static final int HEADS = 4;
-    static final int KV_HEADS = 2;
-    static final int SIZE = 64;
-
-    private static final double[][] FP4_SCALES = {{0.01, 3}, {1, 0.07}};
+    /** So few that prompts often start alike. */
+    static final int VOCABULARY = 2;
 
     final KvCache cache;
+    final CacheSettings settings;
     final List<Request> requests = new ArrayList<>();
 
-    private final Device device;
-    private final Settings settings;
+    private final SplittableRandom random = new SplittableRandom(1);
+    private final Map<Long, Token> computed = new HashMap<>();
+    private boolean hasReused;
 
-    /** {@code rotated} channels get a rotary embedding with base {@link #BASE}. */
-    record Settings(
-            DType dtype, int pages, int pageSize, int window, int rotated, boolean interleaved, CacheFormat format) {
-        Settings(DType dtype, int pages, int pageSize, int window, int rotated, boolean interleaved) {
-            this(dtype, pages, pageSize, window, rotated, interleaved, CacheFormat.PLAIN);
+    /** As in a real model, its keys and values follow from all that came before, for which {@code seed} stands. They are listed by layer. */
+    record Token(int id, long seed, Map<Integer, float[]> keys, Map<Integer, float[]> values) {}
+
+    static final class Request {
+        final Sequence sequence;
+        final @Nullable String key;
+        final List<Token> tokens = new ArrayList<>();
+
+        /** The ids that it was told of, perhaps of tokens to come too. */
+        private List<Integer> ids = List.of();
+
+        /** By layer. A released page is absent. */
+        private final Map<Integer, List<Optional<Object>>> pages = new HashMap<>();
+
+        private Request(Sequence sequence, @Nullable String key) {
+            this.sequence = sequence;
+            this.key = key;
         }
 
-        static final double BASE = 10_000;
+        int length() {
+            return tokens.size();
+        }
+
+        private List<Optional<Object>> pages(int layer) {
+            return pages.computeIfAbsent(layer, _ -> new ArrayList<>());
+        }
     }
 
-    /** Each token holds, for every layer, its keys and then its values. A released page is absent. */
-    record Request(Sequence sequence, List<List<float[]>> tokens, List<Optional<Object>> pages) {}
-
-    CacheModel(Device device, Settings settings) {
-        this.device = device;
+    CacheModel(Device device, CacheSettings settings) {
         this.settings = settings;
-        KvCache.Builder builder = KvCache.builder(device)
-                .dtype(settings.dtype)
-                .format(settings.format)
-                .layers(LAYERS)
-                .heads(HEADS, KV_HEADS, SIZE)
-                .pages(settings.pages, settings.pageSize)
-                .window(settings.window)
-                .maxStepTokens(200);
-        if (settings.format == CacheFormat.FP4) {
-            builder.fp4Scales(FP4_SCALES[0], FP4_SCALES[1]);
-        }
-        if (settings.rotated > 0) {
-            builder.rotary(
-                    settings.interleaved
-                            ? Rotary.interleaved(settings.rotated, Settings.BASE)
-                            : Rotary.halves(settings.rotated, Settings.BASE));
-        }
-        cache = builder.build();
+        this.cache = settings.build(device);
     }
 
     Request add() {
-        requests.add(new Request(cache.newSequence(), new ArrayList<>(), new ArrayList<>()));
-        return requests.getLast();
+        return enter(cache.newSequence(), null);
+    }
+
+    /** The cache decides how much it reuses. Whatever that is must have been computed, and its attention is checked like any other. */
+    Request add(String key, int... ids) {
+        Request request = enter(cache.newSequence(key, ids), key);
+        request.ids = IntStream.of(ids).boxed().toList();
+        int reused = request.sequence.length();
+        expect(reused % settings.pageSize() == 0 && reused < Math.max(1, ids.length), reused + " tokens were reused");
+        for (int i = 0; i < reused; i++) {
+            Token token = computed.get(seedAfter(request, i == 0 ? null : request.tokens.getLast(), ids[i]));
+            expect(token != null, "token " + i + " was reused, but never computed");
+            request.tokens.add(requireNonNull(token));
+        }
+        settings.owners().forEach(layer -> {
+            write(request.pages(layer), 0, reused);
+            release(request, layer);
+        });
+        hasReused |= reused > 0;
+        return request;
     }
 
     Request fork(Request parent) {
-        requests.add(
-                new Request(parent.sequence.fork(), new ArrayList<>(parent.tokens), new ArrayList<>(parent.pages)));
-        return requests.getLast();
+        Request child = enter(parent.sequence.fork(), parent.key);
+        child.tokens.addAll(parent.tokens);
+        parent.pages.forEach((layer, pages) -> child.pages(layer).addAll(pages));
+        return child;
+    }
+
+    /** A copy that has been in host memory. */
+    Request swap(Request original) {
+        try (SavedSequence saved = original.sequence.save()) {
+            Request copy = enter(cache.restore(saved), null);
+            copy.tokens.addAll(original.tokens);
+            original.pages.forEach(
+                    (layer, pages) -> pages.forEach(page -> copy.pages(layer).add(page.map(_ -> new Object()))));
+            return copy;
+        }
+    }
+
+    void identify(Request request) {
+        request.ids = request.tokens.stream().map(Token::id).toList();
+        request.sequence.identify(request.tokens.stream().mapToInt(Token::id).toArray());
+    }
+
+    /** Whether every token that the next one would see is still held. */
+    boolean canTruncate(Request request, int length) {
+        return settings.owners().allMatch(layer -> {
+            List<Optional<Object>> pages = request.pages(layer);
+            int window = settings.layers().get(layer).window();
+            int firstReleased = pages.indexOf(Optional.empty()) * settings.pageSize();
+            return firstReleased < 0
+                    || length <= firstReleased
+                    || length - window >= (pages.lastIndexOf(Optional.empty()) + 1) * settings.pageSize();
+        });
     }
 
     void truncate(Request request, int length) {
         request.sequence.truncate(length);
-        forget(request, length);
-    }
-
-    private void forget(Request request, int length) {
-        request.tokens.subList(length, request.tokens.size()).clear();
-        request.pages
-                .subList(Math.ceilDiv(length, settings.pageSize), request.pages.size())
-                .clear();
+        request.ids = List.of();
+        keep(request, length, List.of());
     }
 
     void free(Request request) {
@@ -105,77 +132,46 @@ final class CacheModel implements AutoCloseable {
         requests.remove(request);
     }
 
+    /** The model cannot know whose pages a reused prefix has, so it counts them again. */
     void expectSameBookkeeping() {
-        long held = requests.stream()
-                .flatMap(request -> request.pages.stream())
-                .flatMap(Optional::stream)
-                .distinct()
-                .count();
-        expect(
-                cache.freePages() == settings.pages - held,
-                cache.freePages() + " pages are free, but " + held + " are in use");
-        requests.forEach(request ->
-                expect(request.sequence.length() == request.tokens.size(), "a sequence has the wrong length"));
+        settings.owners().forEach(layer -> {
+            long held = requests.stream()
+                    .flatMap(request -> request.pages(layer).stream())
+                    .flatMap(Optional::stream)
+                    .distinct()
+                    .count();
+            long spare = cache.freePages(layer) - (settings.layers().get(layer).pages() - held);
+            expect(
+                    spare == 0 || (spare > 0 && hasReused && held > 0),
+                    cache.freePages(layer) + " pages of layer " + layer + " are free, but " + held + " are in use");
+        });
+        requests.forEach(
+                request -> expect(request.sequence.length() == request.length(), "a sequence has the wrong length"));
     }
 
-    /** Starts a step, gives tokens to its first {@code layers}, and ends it: by closing it, or if it has none by starting another. */
-    void abandon(List<Request> batch, int[] counts, int layers, boolean closes, Tensors tensors) {
-        Step step = cache.step(batch.stream().map(Request::sequence).toList(), counts);
-        int[] lengths =
-                batch.stream().mapToInt(request -> request.tokens.size()).toArray();
-        grow(batch, counts);
-        Tensor lost = tensors.normal(step.tokens(), KV_HEADS, SIZE);
-        IntStream.range(0, layers).forEach(layer -> step.append(layer, lost, lost));
-        if (!closes) {
-            cache.step(List.of());
-        }
-        if (closes || layers > 0) {
-            step.close();
-        }
-        IntStream.range(0, counts.length).forEach(b -> forget(batch.get(b), lengths[b]));
+    /** What a step does to its pages. */
+    void reserve(Request request, int count) {
+        settings.owners().filter(_ -> count > 0).forEach(layer -> {
+            release(request, layer);
+            write(request.pages(layer), request.length(), request.length() + count);
+        });
     }
 
-    void step(List<Request> batch, int[] counts, Tensors tensors) {
-        step(batch, counts, tensors, () -> {});
+    /** A new token at {@code place}. Its id does not describe it if it is {@code moved} to another position. */
+    Token tokenAfter(Request request, @Nullable Token parent, int place, boolean moved) {
+        int id = place < request.ids.size() ? request.ids.get(place) : random.nextInt(VOCABULARY);
+        long seed = moved || request.key == null ? random.nextLong() : seedAfter(request, parent, id);
+        return computed.computeIfAbsent(seed, _ -> new Token(id, seed, new HashMap<>(), new HashMap<>()));
     }
 
-    /** Takes a step with random tokens, and checks every layer's attention. {@code midway} happens after the first layer. */
-    void step(List<Request> batch, int[] counts, Tensors tensors, Runnable midway) {
-        Step step = cache.step(batch.stream().map(Request::sequence).toList(), counts);
-        StepPlan plan = Attention.causal().window(settings.window, 0).plan(step);
-        int[] positions = IntStream.range(0, counts.length)
-                .flatMap(b -> IntStream.range(0, counts[b])
-                        .map(i -> batch.get(b).tokens.size() + i))
-                .toArray();
-        List<List<float[]>> fresh = grow(batch, counts);
-        for (int layer = 0; layer < LAYERS; layer++) {
-            Tensor projection = tensors.normal(step.tokens(), HEADS + 2 * KV_HEADS, SIZE);
-            Tensor q = projection.slice(1, 0, HEADS);
-            Tensor k = projection.slice(1, HEADS, HEADS + KV_HEADS);
-            Tensor v = projection.slice(1, HEADS + KV_HEADS, HEADS + 2 * KV_HEADS);
-            float[] keys = settings.format == CacheFormat.PLAIN
-                    ? rotated(k.toFloatArray(), positions)
-                    : rotatedOnDevice(step, k, tensors);
-            float[] values = v.toFloatArray();
-            for (int t = 0, width = KV_HEADS * SIZE; t < positions.length; t++) {
-                fresh.get(t).add(Arrays.copyOfRange(keys, t * width, (t + 1) * width));
-                fresh.get(t).add(Arrays.copyOfRange(values, t * width, (t + 1) * width));
-            }
-            if (settings.rotated > 0) {
-                expectRotation(step, q, positions);
-            }
-            Result result = new Result(
-                    tensors.zeros(settings.dtype, q.shape()), tensors.zeros(DType.F32, HEADS, step.tokens()));
-            step.append(layer, k, v);
-            plan.run(layer, q, result.out(), result.lse());
-            Expectations.expectAccurate(
-                    asCase(batch, counts, layer, q),
-                    result,
-                    "tokens " + Arrays.toString(counts) + " on " + device.name());
-            if (layer == 0) {
-                midway.run();
-            }
-        }
+    /** Leaves a request with its first {@code length} tokens and then these, and the pages for them. */
+    void keep(Request request, int length, List<Token> added) {
+        request.tokens.subList(length, request.length()).clear();
+        request.tokens.addAll(added);
+        int count = Math.ceilDiv(request.length(), settings.pageSize());
+        request.pages
+                .values()
+                .forEach(pages -> pages.subList(count, pages.size()).clear());
     }
 
     @Override
@@ -183,95 +179,31 @@ final class CacheModel implements AutoCloseable {
         cache.close();
     }
 
-    private List<List<float[]>> grow(List<Request> batch, int[] counts) {
-        List<List<float[]>> fresh = new ArrayList<>();
-        for (int b = 0; b < counts.length; b++) {
-            Request request = batch.get(b);
-            for (int page = 0;
-                    counts[b] > 0
-                            && settings.window >= 0
-                            && (page + 1) * settings.pageSize <= request.tokens.size() - settings.window;
-                    page++) {
-                request.pages.set(page, Optional.empty());
-            }
-            for (int i = 0; i < counts[b]; i++) {
-                if (request.tokens.size() % settings.pageSize == 0) {
-                    request.pages.add(Optional.of(new Object()));
-                }
-                request.pages.set(
-                        request.pages.size() - 1, Optional.of(new Object())); // a page written to is shared no more
-                fresh.add(new ArrayList<>());
-                request.tokens.add(fresh.getLast());
-            }
-        }
-        return fresh;
+    private Request enter(Sequence sequence, @Nullable String key) {
+        requests.add(new Request(sequence, key));
+        return requests.getLast();
     }
 
-    private void expectRotation(Step step, Tensor q, int[] positions) {
-        float[] expected = rotated(q.toFloatArray(), positions);
-        step.rotate(q);
-        float[] got = q.toFloatArray();
-        double rounding = settings.dtype == DType.F32 ? 0 : 0x1p-7;
-        for (int i = 0; i < got.length; i++) {
-            expect(
-                    Math.abs(got[i] - expected[i]) <= 1e-5 + rounding * Math.abs(expected[i]),
-                    "rotated to " + got[i] + ", not " + expected[i]);
+    private static long seedAfter(Request request, @Nullable Token parent, int id) {
+        long before = parent == null
+                ? requireNonNull(request.key).chars().asLongStream().reduce(1, (a, c) -> a << 8 | c)
+                : parent.seed;
+        return new SplittableRandom(before).nextLong() + id;
+    }
+
+    private void release(Request request, int index) {
+        Layer layer = settings.layers().get(index);
+        int behind = layer.window() < 0 ? 0 : request.length() - layer.window() - settings.rollback();
+        for (int page = Math.ceilDiv(layer.first(), settings.pageSize()); page < behind / settings.pageSize(); page++) {
+            request.pages(index).set(page, Optional.empty());
         }
     }
 
-    /** A last bit's difference in a rotated key could change its code, so the model takes the device's. */
-    private float[] rotatedOnDevice(Step step, Tensor k, Tensors tensors) {
-        Tensor asQueries = tensors.zeros(settings.dtype, step.tokens(), HEADS, SIZE);
-        asQueries.slice(1, 0, KV_HEADS).copyFrom(k.toFloatArray());
-        if (settings.rotated > 0) {
-            step.rotate(asQueries);
+    /** A page that is written to is shared no more. */
+    private void write(List<Optional<Object>> pages, int from, int to) {
+        pages.subList(from / settings.pageSize(), pages.size()).clear();
+        while (pages.size() * settings.pageSize() < to) {
+            pages.add(Optional.of(new Object()));
         }
-        return asQueries.slice(1, 0, KV_HEADS).toFloatArray();
-    }
-
-    private float[] rotated(float[] rows, int[] positions) {
-        float[] result = rows.clone();
-        for (int at = 0; at < rows.length; at += SIZE) {
-            int position = positions[at / (rows.length / positions.length)];
-            for (int pair = 0; pair < settings.rotated / 2; pair++) {
-                double angle = position / Math.pow(Settings.BASE, 2.0 * pair / settings.rotated);
-                int i = at + (settings.interleaved ? 2 * pair : pair);
-                int j = i + (settings.interleaved ? 1 : settings.rotated / 2);
-                result[i] =
-                        Elements.round(settings.dtype, (float) (rows[i] * Math.cos(angle) - rows[j] * Math.sin(angle)));
-                result[j] =
-                        Elements.round(settings.dtype, (float) (rows[j] * Math.cos(angle) + rows[i] * Math.sin(angle)));
-            }
-        }
-        return result;
-    }
-
-    private Case asCase(List<Request> batch, int[] counts, int layer, Tensor q) {
-        Arena arena = Arena.ofAuto();
-        List<List<float[]>> tokens =
-                batch.stream().flatMap(request -> request.tokens.stream()).toList();
-        Map<String, HostArray> arrays = new HashMap<>(Map.of(
-                "q", HostArray.of(arena, q),
-                "cu_seqlens_q", HostArray.starts(counts),
-                "cu_seqlens_k",
-                        HostArray.starts(batch.stream()
-                                .mapToInt(request -> request.tokens.size())
-                                .toArray())));
-        for (int which = 0; which < 2; which++) {
-            HostArray array = HostArray.allocate(arena, settings.dtype, tokens.size(), KV_HEADS, SIZE);
-            long next = 0;
-            for (List<float[]> token : tokens) {
-                for (float value : token.get(2 * layer + which)) {
-                    array.set(next++, value);
-                }
-            }
-            arrays.put(which == 0 ? "k" : "v", array);
-        }
-        Map<String, String> options = new HashMap<>(Map.of("causal", "true", "window", settings.window + ",0"));
-        if (settings.format != CacheFormat.PLAIN) {
-            options.put("kv-format", settings.format.name());
-            options.put("fp4-scales", FP4_SCALES[0][layer] + "," + FP4_SCALES[1][layer]);
-        }
-        return new Case(arrays, new CaseOptions(options), null);
     }
 }

@@ -18,8 +18,10 @@ public final class Conformance {
         return Stream.of(
                         DenseChecks.all(),
                         ViewChecks.all(),
+                        CopyChecks.all(),
                         ServingChecks.all(),
                         CacheChecks.all(),
+                        PrefixChecks.all(),
                         MixedTypeChecks.all(),
                         IsolationChecks.all(),
                         StreamChecks.all(),

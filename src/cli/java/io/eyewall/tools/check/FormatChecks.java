@@ -203,8 +203,6 @@ final class FormatChecks {
                                 .forward(codes, codes, codes),
                 "cannot be combined", () -> fp8.storedAs(CacheFormat.FP4),
                 "FP4 scale must be", () -> Attention.full().storedAsFp4(0, 1),
-                "not from BF16 to F16", () -> x.convert(DType.F16),
-                "contiguous", () -> x.slice(3, 0, 8).convert(DType.E4M3),
                 "needs the format FP4",
                         () -> KvCache.builder(device)
                                 .heads(1, 1, 64)

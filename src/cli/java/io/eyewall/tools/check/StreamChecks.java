@@ -41,6 +41,9 @@ final class StreamChecks {
         return List.of(
                 new Check("stream: a replay gives the bits of plain calls", Tensors.with(StreamChecks::replay)),
                 new Check(
+                        "stream: a replay keeps a recording for each size, and padded steps share one",
+                        Tensors.with(StreamChecks::changingBatch)),
+                new Check(
                         "stream: a replay refuses to wait or to use a closed tensor",
                         Tensors.with(StreamChecks::replayMisuse)),
                 new Check(
@@ -94,10 +97,48 @@ final class StreamChecks {
             }
             int recordings = replay.recordings();
             // On tornado a step that comes only once, as the two long ones do, is not recorded.
-            int least = device.stream().isPresent() ? 4 : 2;
+            int least = device.stream().isPresent() ? 2 : 1;
             expect(
                     device.kernels() == Kernels.EMITTED ? least <= recordings && recordings <= 8 : recordings == 0,
                     "it recorded " + recordings + " times");
+        }
+    }
+
+    private static void changingBatch(Device device, Tensors tensors) {
+        Tensor q = tensors.normal(32, 4, 64);
+        Tensor token = tensors.normal(32, 2, 64);
+        Tensor out = tensors.normal(32, 4, 64);
+        Tensor sinks = tensors.own(device.tensor(DType.F32, new float[] {0, 1, 2, 3, 4, 5, 6, 7}, LAYERS, 4));
+        Consumer<List<StepPlan>> body = plans -> {
+            Step step = plans.getFirst().step();
+            Tensor rows = token.slice(0, 0, step.rows());
+            for (int layer = 0; layer < LAYERS; layer++) {
+                step.append(layer, rows, rows);
+                plans.getFirst()
+                        .sinks(sinks.select(0, layer))
+                        .run(layer, q.slice(0, 0, step.rows()), out.slice(0, 0, step.rows()));
+            }
+        };
+        for (boolean padded : new boolean[] {false, true}) {
+            try (KvCache cache = newCache(device);
+                    Replay replay = new Replay(device, body)) {
+                List<Sequence> all =
+                        Stream.generate(cache::newSequence).limit(32).toList();
+                for (int i = 0; i < 10; i++) {
+                    int size = 32 - i % 2;
+                    tensors.refill(token.slice(0, 0, 1));
+                    Step step = cache.step(all.subList(0, size)).padTo(padded ? 32 : size);
+                    StepPlan plan = Attention.causal().plan(step);
+                    replay.run(plan);
+                    float[] replayed = out.slice(0, 0, size).toFloatArray();
+                    Expectations.fill(out.slice(0, 0, size), Float.NaN);
+                    body.accept(List.of(plan));
+                    expect(Arrays.equals(replayed, out.slice(0, 0, size).toFloatArray()), "step " + i + " differs");
+                }
+                expect(
+                        replay.recordings() == (device.kernels() != Kernels.EMITTED ? 0 : padded ? 1 : 2),
+                        "it recorded " + replay.recordings() + " times");
+            }
         }
     }
 

@@ -2,6 +2,7 @@ package io.eyewall.tools.check;
 
 import static io.eyewall.tools.check.Expectations.expect;
 
+import io.eyewall.CacheFormat;
 import io.eyewall.DType;
 import io.eyewall.Device;
 import java.time.Duration;
@@ -56,7 +57,7 @@ public final class Stress {
     private static void call(Device device, long seed) {
         SplittableRandom random = new SplittableRandom(seed);
         if (random.nextInt(20) == 0) {
-            CacheChecks.operateAtRandom(device, new CacheModel.Settings(DType.BF16, 24, 16, -1, 64, false), random);
+            CacheWalk.take(device, CacheChecks.differingLayers(DType.BF16, CacheFormat.PLAIN), true, random);
         } else {
             Expectations.expectAccurate(device, RandomChecks.anything(random));
         }

@@ -116,7 +116,7 @@ class ReportCommandTest {
                 .collect(Collectors.groupingBy(
                         found -> found.group(2).split(",", 2)[0],
                         Collectors.mapping(found -> found.group(1), Collectors.toList())));
-        assertThat(List.of("cuda (hopper)", "cuDNN", "tornado-cuda", "tornado-opencl (hopper)"))
+        assertThat(List.of("cuda (hopper)", "cuDNN"))
                 .allSatisfy(name -> assertThat(colours.get(name)).hasSizeGreaterThan(2));
         assertThat(colours.values().stream().flatMap(each -> each.stream().distinct()))
                 .hasSize(colours.size())

@@ -68,6 +68,9 @@ public final class KernelCatalogue {
             entries.add(new Entry("pair-merge-" + dtype, () -> PairMerge.emit(dtype, target)));
             entries.add(new Entry("move-" + dtype, () -> MoveRows.emit(dtype, dtype, target)));
         }
+        for (DType dtype : List.of(DType.BOOL, DType.F16, DType.I32)) {
+            entries.add(new Entry("copy-" + dtype, () -> CopyRows.emit(dtype, dtype, target)));
+        }
         for (DType small : List.of(DType.E4M3, DType.E5M2, DType.E2M1)) {
             entries.add(new Entry("convert-to-" + small, () -> CopyRows.emit(DType.F16, small, target)));
             entries.add(new Entry("convert-from-" + small, () -> CopyRows.emit(small, DType.BF16, target)));
