@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.eyewall.internal.cache.LayerShape;
 import io.eyewall.internal.cache.Layers;
+import io.eyewall.internal.cache.Reservation;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Runner;
@@ -41,8 +42,9 @@ final class CacheMemory implements AutoCloseable {
     private final List<Runner> runners = new ArrayList<>();
     private final Map<Appending, Mover> appenders = new LinkedHashMap<>();
     private final TreeTable trees;
+    private final CacheCentres centres;
 
-    private List<List<Move>> loaded = List.of();
+    private Runnable reload = () -> {};
 
     /** A layer on the device. */
     record Layer(LayerShape shape, PageBank bank, Pages pages, Mover appender) {}
@@ -55,6 +57,7 @@ final class CacheMemory implements AutoCloseable {
         this.device = device;
         this.layers = layers;
         this.trees = new TreeTable(device);
+        this.centres = new CacheCentres(device.engine(), layers);
         try {
             layers.owners()
                     .boxed()
@@ -88,6 +91,10 @@ final class CacheMemory implements AutoCloseable {
         return requireNonNull(byOwner.get(layers.get(layer).owner()));
     }
 
+    CacheCentres centres() {
+        return centres;
+    }
+
     TreeTable trees() {
         return trees;
     }
@@ -95,17 +102,15 @@ final class CacheMemory implements AutoCloseable {
     /**
      * Readies a step, from each group's moves. If that fails, the step before is still ready. Pages are written last, as nothing can undo that.
      */
-    void prepare(List<List<Move>> appends, List<List<Move>> copies) {
+    void prepare(Reservation reservation, List<List<Move>> appends, List<List<Move>> copies) {
         try {
-            load(appends);
+            load(reservation, appends);
             for (int group = 0; group < copies.size(); group++) {
                 copy(group, copies.get(group));
             }
-            loaded = appends;
+            reload = () -> load(reservation, appends);
         } catch (RuntimeException | Error e) {
-            if (!loaded.isEmpty()) {
-                load(loaded);
-            }
+            reload.run();
             throw e;
         }
     }
@@ -126,6 +131,7 @@ final class CacheMemory implements AutoCloseable {
         } else if (rotates) {
             first = first.rotating();
         }
+        first = first.about(centres.find(layer.shape, first.from()));
         layer.appender.run(values == null ? List.of(first) : List.of(first, new Route(values, layer.pages.values())));
     }
 
@@ -160,7 +166,9 @@ final class CacheMemory implements AutoCloseable {
     }
 
     Object recordingKey() {
-        return appenders.values().stream().map(Mover::recordingKey).toList();
+        return List.of(
+                centres.recordingKey(),
+                appenders.values().stream().map(Mover::recordingKey).toList());
     }
 
     @Override
@@ -169,6 +177,7 @@ final class CacheMemory implements AutoCloseable {
         appenders.values().forEach(Mover::close);
         between.values().forEach(Storage::close);
         trees.close();
+        centres.close();
         banks.forEach(PageBank::close);
     }
 
@@ -190,7 +199,8 @@ final class CacheMemory implements AutoCloseable {
         }
     }
 
-    private void load(List<List<Move>> appends) {
+    private void load(Reservation reservation, List<List<Move>> appends) {
+        centres.load(reservation);
         appenders.forEach(
                 (appending, mover) -> mover.load(new Moves(appends.get(appending.group), appending.rotation)));
     }

@@ -63,7 +63,7 @@ public final class Plan implements AutoCloseable, Scope.Member {
         device.custody().run(() -> {
             if (quantised == null) {
                 Pages stored = checked(q, k, v);
-                scheduled.run(q.rows(device, "q"), stored, out, lse);
+                scheduled.run(q.rows(device, "q"), stored, Scheduled.Shifts.NONE, out, lse);
             } else {
                 quantise(q, k, v);
                 runQuantised(out, lse);
@@ -88,7 +88,7 @@ public final class Plan implements AutoCloseable, Scope.Member {
             requireState(quantisedFor != null, "nothing is quantised yet: call quantise first");
             Quantised copies = requireNonNull(quantised);
             Rows q = copies.queries(() -> requireNonNull(quantisedFor).rows(device, "q"));
-            scheduled.run(q, new Pages(copies.keys(), copies.values()), out, lse);
+            scheduled.run(q, new Pages(copies.keys(), copies.values()), copies::shifts, out, lse);
         });
     }
 

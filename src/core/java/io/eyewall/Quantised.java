@@ -36,6 +36,8 @@ final class Quantised implements AutoCloseable {
     private final @Nullable Rows queries;
     private final Mover keyMover;
     private final Mover queryMover;
+    private final int hadamard;
+    private @Nullable PlanCentres centres;
 
     Quantised(Device device, Precision precision, Problem plain, Inputs inputs) {
         this.device = device;
@@ -50,7 +52,7 @@ final class Quantised implements AutoCloseable {
                 fp8 ? Gather.ofBlocks(plain) : Gather.ofRows(plain, inputs.k().outer());
         List<Move> queryMoves = fp8 ? Gather.queryBlocks(plain.layout()) : List.of();
         Heads heads = plain.heads().storedAs(fp8 ? engine.fp8Coding(plain) : precision.coding());
-        int hadamard = fp8 && precision.given() == null ? Coding.hadamardSize(heads.dim()) : 1;
+        hadamard = fp8 && precision.given() == null ? Coding.hadamardSize(heads.dim()) : 1;
         // The rotation is not normalised, so it multiplies every product by its size.
         this.problem = new Problem(
                 heads,
@@ -90,6 +92,9 @@ final class Quantised implements AutoCloseable {
             storage.zero(); // kernels read a few slots before a window's first key
             keyMover.load(new Moves(gather.moves(), Rotation.NONE));
             queryMover.load(new Moves(queryMoves, Rotation.NONE));
+            if (heads.centresKeys() && precision.given() == null) {
+                centres = new PlanCentres(engine, plain, q, gather.centring(plain));
+            }
         } catch (RuntimeException e) {
             close();
             throw e;
@@ -97,9 +102,13 @@ final class Quantised implements AutoCloseable {
     }
 
     void fill(Rows q, Rows k, Rows v) {
-        List<Route> routes = List.of(new Route(k, keys, scales(1)), new Route(v, values, scales(2)));
+        Route ofKeys = new Route(k, keys, scales(1)).about(centres == null ? null : centres.find(k));
+        List<Route> routes = List.of(ofKeys, new Route(v, values, scales(2)));
         if (queries != null) {
             queryMover.run(List.of(new Route(q, queries, scales(0))));
+            if (centres != null) {
+                centres.shift(q, hadamard);
+            }
         }
         keyMover.run(problem.heads().isLatent() ? routes.subList(0, 1) : routes);
     }
@@ -107,6 +116,15 @@ final class Quantised implements AutoCloseable {
     /** A cache format leaves q as it is. */
     Rows queries(Supplier<Rows> plain) {
         return queries == null ? plain.get() : queries;
+    }
+
+    /** For what {@link #queries} gave. */
+    @Nullable
+    Rows shifts(Rows q) {
+        if (centres != null && queries == null) {
+            centres.shift(q, 1);
+        }
+        return centres == null ? null : centres.shifts();
     }
 
     Rows keys() {
@@ -122,6 +140,9 @@ final class Quantised implements AutoCloseable {
         keyMover.close();
         queryMover.close();
         storage.close();
+        if (centres != null) {
+            centres.close();
+        }
     }
 
     private @Nullable Rows scales(int input) {

@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * A {@link Sequence}'s keys and values in host memory, which it holds until it is closed. It belongs to no device or scope, and can be
@@ -80,10 +81,7 @@ public final class SavedSequence implements AutoCloseable {
                         image(cache, layer).forms(list(cache, account, layer).heldTokens())));
         TensorFile file = TensorFile.allocate(metadata, forms);
         try {
-            layers.owners().forEach(layer -> {
-                PageList list = list(cache, account, layer);
-                image(cache, layer).save(list.held().toArray(), list.heldTokens(), file);
-            });
+            transfer(cache, account, file, true);
         } catch (RuntimeException e) {
             file.close();
             throw e;
@@ -114,14 +112,19 @@ public final class SavedSequence implements AutoCloseable {
                                 name,
                                 file.form(name),
                                 form)));
-        return cache.ledger()
-                .open(
-                        length,
-                        released,
-                        account -> layers.owners().forEach(layer -> {
-                            PageList list = list(cache, account, layer);
-                            image(cache, layer).restore(list.held().toArray(), list.heldTokens(), file);
-                        }));
+        return cache.ledger().open(length, released, account -> transfer(cache, account, file, false));
+    }
+
+    private static void transfer(KvCache cache, Account account, TensorFile file, boolean saving) {
+        CacheCentres centres = cache.memory().centres();
+        centres.reserve(account.centre());
+        cache.layers().owners().filter(_ -> account.length() > 0).forEach(layer -> {
+            PageList list = list(cache, account, layer);
+            LayerImage image = image(cache, layer);
+            image.transfer(list.held().toArray(), list.heldTokens(), file, saving);
+            Optional.ofNullable(centres.of(cache.layers().get(layer)))
+                    .ifPresent(rows -> image.transferCentres(rows, account.centre(), file, saving));
+        });
     }
 
     private static SavedSequence checked(TensorFile file) {

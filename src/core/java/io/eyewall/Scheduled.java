@@ -22,6 +22,15 @@ final class Scheduled {
     private final List<Long> lseShape;
     private final Lookups lookups;
 
+    /** Gives the shifts of these queries if the keys are centred, which may take a launch. */
+    @FunctionalInterface
+    interface Shifts {
+        Shifts NONE = _ -> null;
+
+        @Nullable
+        Rows of(Rows q);
+    }
+
     /** {@code layers} is 0 without a cache. */
     Scheduled(Device device, Options options, Problem problem, List<Long> outShape, int layers, Runner runner) {
         this.device = device;
@@ -50,13 +59,14 @@ final class Scheduled {
         return lookups;
     }
 
-    void run(Rows q, Pages stored, Tensor out, @Nullable Tensor lse) {
+    void run(Rows q, Pages stored, Shifts shifts, Tensor out, @Nullable Tensor lse) {
         out.requireForm("out", schedule.problem().heads().dtype(), outShape);
         Rows output = out.rows(device, "out");
         launch(
                 lookups.ofLayer(0),
                 q,
                 stored,
+                shifts,
                 output,
                 checkResults(List.of(q, stored.keys(), stored.values()), out, lse));
         output.written();
@@ -79,14 +89,18 @@ final class Scheduled {
         return logs;
     }
 
-    void launch(Lookups.PerHead perHead, Rows q, Pages stored, Rows out, @Nullable Rows lse) {
+    void launch(Lookups.PerHead perHead, Rows q, Pages stored, Shifts shifts, Rows out, @Nullable Rows lse) {
         Rows k = stored.keys();
         Rows v = stored.values();
         require(
                 !schedule.problem().vectorised()
                         || (q.isVectorised() && k.isVectorised() && v.isVectorised() && out.isVectorised()),
                 "this plan needs q, k, v and out with every row aligned to 16 bytes");
-        runner.run(new Operands(q, k, v, out, lse, perHead.slopes(), perHead.sinks()));
+        boolean showsShifts = lse != null
+                || perHead.sinks() != null
+                || schedule.problem().scoring().bendsScores();
+        runner.run(
+                new Operands(q, k, v, out, lse, perHead.slopes(), perHead.sinks(), showsShifts ? shifts.of(q) : null));
         if (lse != null) {
             lse.written();
         }

@@ -60,7 +60,7 @@ public final class Step implements AutoCloseable {
                         group -> Placement.of(reservation, group, cache.layers().pageSize()))
                 .toList();
         this.gaps = reservation.accounts().stream().map(Account::gaps).toList();
-        cache.memory().prepare(appends(), reservation.copies());
+        cache.memory().prepare(reservation, appends(), reservation.copies());
     }
 
     /** The new tokens of all its sequences. */
@@ -113,7 +113,7 @@ public final class Step implements AutoCloseable {
             given = IntStream.range(0, tokens)
                     .mapToObj(row -> new Position(axes[0][row], axes[1 % axes.length][row], axes[2 % axes.length][row]))
                     .toList();
-            cache.memory().prepare(appends(), List.of());
+            cache.memory().prepare(reservation, appends(), List.of());
         });
     }
 
@@ -139,7 +139,7 @@ public final class Step implements AutoCloseable {
             List<Tree> trees = Arrays.stream(parents).map(Tree::new).toList();
             cache.memory().trees().load(reservation, trees);
             reservation.setTrees(trees);
-            cache.memory().prepare(appends(), List.of());
+            cache.memory().prepare(reservation, appends(), List.of());
         });
     }
 
@@ -329,7 +329,7 @@ public final class Step implements AutoCloseable {
             }
         }
         return placements.stream()
-                .map(placement -> placement.appends(positions))
+                .map(placement -> placement.appends(positions, reservation::centre))
                 .toList();
     }
 

@@ -72,7 +72,13 @@ public final class StepPlan {
                             stored,
                             queries,
                             results,
-                            (from, to) -> scheduled.launch(perHead, from, stored.pages(), to, logs));
+                            (from, to) -> scheduled.launch(
+                                    perHead,
+                                    from,
+                                    stored.pages(),
+                                    rows -> cache.memory().centres().shifts(stored.shape(), rows),
+                                    to,
+                                    logs));
             results.written();
         });
     }

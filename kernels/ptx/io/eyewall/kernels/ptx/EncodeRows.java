@@ -45,6 +45,7 @@ public final class EncodeRows {
     /** The caller's own, with E4M3 rows. */
     public static final RowsField SCALES = LAYOUT.newRows();
 
+    public static final RowsField CENTRES = LAYOUT.newRows();
     public static final LongField TABLE = LAYOUT.newAddress();
     public static final IntField HEADS = LAYOUT.newInt();
 
@@ -71,12 +72,17 @@ public final class EncodeRows {
     private final boolean fencesSlices;
 
     /** Everything that the code depends on. {@code transposed} is for the values of {@link Coding#FP8_TILES}. */
-    public record Form(DType source, int dim, boolean vectorised, Codes codes, boolean transposed) {
+    public record Form(DType source, int dim, boolean vectorised, Codes codes, boolean transposed, boolean centred) {
         public static Form of(Route pair, boolean values) {
             Codes codes = requireNonNull(pair.to().codes()).withUnit(1);
             Rows from = pair.from();
             return new Form(
-                    from.dtype(), from.dim(), from.isVectorised(), codes, values && codes.coding() == Coding.FP8_TILES);
+                    from.dtype(),
+                    from.dim(),
+                    from.isVectorised(),
+                    codes,
+                    values && codes.coding() == Coding.FP8_TILES,
+                    pair.centres() != null);
         }
     }
 
@@ -177,7 +183,7 @@ public final class EncodeRows {
         }
     }
 
-    /** A slice of the row, multiplied and rotated. */
+    /** A slice of the row, centred, multiplied and rotated. */
     private List<F32> load(int first) {
         Pred reads = field(Moves.FROM_OUTER).greaterThan(Moves.NOWHERE);
         I64 row = FROM.at(ptx, field(Moves.FROM_OUTER).max(0), field(Moves.FROM_ROW), head);
@@ -190,6 +196,9 @@ public final class EncodeRows {
                     form.vectorised
                             ? row.loadVector(reads, form.source, offset)
                             : List.of(reads.not().select(0, row.load(form.source, offset))));
+        }
+        if (form.centred) {
+            subtractCentre(values, first, reads);
         }
         for (int c = 0; c < values.size(); c++) {
             F32 x = coding.hasNarrowScales() ? values.get(c).times(FACTOR.get(ptx)) : values.get(c);
@@ -206,6 +215,16 @@ public final class EncodeRows {
         }
         values.addAll(Collections.nCopies(Math.min(channels, first + slice) - end, ptx.constant(0f)));
         return values;
+    }
+
+    private void subtractCentre(List<F32> values, int first, Pred reads) {
+        I64 centre = CENTRES.at(ptx, field(Moves.SEQUENCE), ptx.constant(0), head);
+        for (int quad = 0; quad < values.size(); quad += 4) {
+            List<F32> four = centre.loadVector(reads, DType.F32, (long) (first + quad) * Float.BYTES);
+            for (int c = quad; c < Math.min(quad + 4, values.size()); c++) {
+                values.set(c, values.get(c).minus(four.get(c - quad)));
+            }
+        }
     }
 
     /** One Newton step on the product with the reciprocal gives the rounded quotient. */

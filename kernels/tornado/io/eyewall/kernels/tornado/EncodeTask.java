@@ -24,12 +24,17 @@ public final class EncodeTask {
     /** How many bytes after a row's first code its scales are. */
     public static final int SCALES_AT = 4;
 
-    /** The {@link Strides} of both tensors, and of the caller's own scales. */
+    /** The {@link Strides} of both tensors, and of the caller's own scales and the centres. */
     public static final int FROM = 5;
 
     public static final int TO = FROM + Strides.INTS;
     public static final int GIVEN = TO + Strides.INTS;
-    public static final int INTS = GIVEN + Strides.INTS;
+    public static final int CENTRES = GIVEN + Strides.INTS;
+
+    /** The channels that have a centre: all or none. */
+    public static final int CENTRED = CENTRES + Strides.INTS;
+
+    public static final int INTS = CENTRED + 1;
 
     /** In reals: what each channel is multiplied by first. */
     public static final int FACTORS = SmallFloats.TABLES;
@@ -42,6 +47,7 @@ public final class EncodeTask {
             LongArray target,
             IntArray moves,
             FloatArray givenScales,
+            FloatArray centres,
             IntArray ints,
             FloatArray reals,
             int format,
@@ -59,7 +65,15 @@ public final class EncodeTask {
 
         for (int c = 0; c < padded; c++) {
             float value = read(source, max(from, 0), min(c, channels - 1), reals, format);
-            row[c] = min(from, channels - 1 - c) < 0 ? 0f : value * reals.get(FACTORS + c);
+            row[c] = min(from, channels - 1 - c) < 0 ? 0f : value;
+        }
+        int move = moves.get(Moves.FIRST_MOVE) + min(index, moves.get(Moves.COUNT) - 1) * Moves.MOVE_WORDS;
+        int centre = Strides.find(ints, CENTRES, moves.get(move + Moves.SEQUENCE), 0, head);
+        for (int c = 0; c < ints.get(CENTRED) * min(from + 1, 1); c++) {
+            row[c] -= centres.get(centre + c);
+        }
+        for (int c = 0; c < channels; c++) {
+            row[c] *= reals.get(FACTORS + c);
         }
         for (int level = 0; level < ints.get(HADAMARD); level++) {
             for (int pair = 0; pair < channels / 2; pair++) {

@@ -84,6 +84,12 @@ final class Item {
         }
     }
 
+    /** What centring took from a query's scores. Score steps get it first, if there are any, and otherwise its maximum at the end. */
+    float shift(Row row) {
+        int at = ints.get(Settings.SHIFTS) + ints.get(Settings.SHIFT_STEP) * queryIndex(row.token, row.head);
+        return reals.get(at) * reals.get(Settings.SCALE);
+    }
+
     Block block(int number) {
         int list = get(BLOCK_LIST);
         int inOrder = 2 * (get(KEY_BEGIN) + number * form.keys) + min(get(KEY_LIST), 1);

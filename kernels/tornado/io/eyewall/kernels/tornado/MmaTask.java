@@ -189,7 +189,7 @@ public final class MmaTask {
             int stepped = steps.any();
             float scale = reals.get(Settings.SCALE);
             for (int n = 0; n < stepped * row.keys; n++) {
-                float score = steps.begin(tile[row.at(n)] * scale, row.place(block, n));
+                float score = steps.begin(tile[row.at(n)] * scale + row.item.shift(row), row.place(block, n));
                 tile[row.at(n)] = steps.finish(score, block);
             }
             task.offerScores(softmax, row, block, stepped == 1 ? 1f : scale, tile, shares);

@@ -132,7 +132,7 @@ public final class PrefillTask {
 
             // P = exp(steps(S) − max)
             for (int n = 0; n < steps.any() * row.keys; n++) {
-                float score = steps.begin(tile[row.at(n)], row.place(block, n));
+                float score = steps.begin(tile[row.at(n)] + item.shift(row), row.place(block, n));
                 tile[row.at(n)] = steps.finish(score, block);
             }
             softmax.offerAll(block, tile, shares);

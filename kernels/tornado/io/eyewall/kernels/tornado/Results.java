@@ -50,9 +50,10 @@ final class Results {
         if (at != NOWHERE) {
             float sink = item.reals.get(
                     item.get(ADDS_SINK) == 1 ? Settings.PER_HEAD + 2 * row.head + 1 : Settings.MINUS_INFINITY);
-            float highest = max(softmax.highest, sink);
+            float ofKeys = softmax.highest + (float) (1 - item.ints.get(Settings.HAS_STEPS)) * item.shift(row);
+            float highest = max(ofKeys, sink);
             float shift = Softmax.shift(highest, item.reals.get(Settings.MINUS_INFINITY));
-            float correction = exp(softmax.highest - shift);
+            float correction = exp(ofKeys - shift);
             float total = softmax.total(shares) * correction + exp(sink - shift);
             float divisor = 1f;
             if (item.get(SLOT) == WorkItem.DIRECT) {

@@ -49,7 +49,11 @@ public final class Settings {
     /** How many bytes after a row's first code its scales are. */
     public static final int SCALES_AT = 2;
 
-    public static final int INTS = 24;
+    /** Where in reals the first query's shift is, and how far on the next one's. With no centring, all have {@link #ZERO}. */
+    public static final int SHIFTS = 24;
+
+    public static final int SHIFT_STEP = 25;
+    public static final int INTS = 26;
 
     // In reals, after the formats' tables.
     public static final int SCALE = SmallFloats.TABLES;
@@ -66,8 +70,10 @@ public final class Settings {
     /** What dropout multiplies kept weights by. */
     public static final int GAIN = SCALE + 5;
 
+    public static final int ZERO = SCALE + 6;
+
     /** A slope, 0 for none, and then a sink, −∞ for none, for each head. */
-    public static final int PER_HEAD = SCALE + 6;
+    public static final int PER_HEAD = SCALE + 7;
 
     private Settings() {}
 }

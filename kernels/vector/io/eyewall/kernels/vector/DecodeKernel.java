@@ -88,6 +88,9 @@ public final class DecodeKernel {
         reader.findKeys(call.problem().layout(), tile, positions, first, count);
         reader.read(call.operands().k(), keys, depth);
         math.multiplyTransposed(queries, keys, scores, paddedRows, count, depth, blockSize);
+        for (int row = 0; call.shiftsFirst() && row < rows; row++) {
+            call.addShift(tile, row, scores, row * blockSize, 1, count);
+        }
         if (scoring.softcap() > 0) {
             math.softcap(scores, rows * blockSize, scoring.softcap());
         }

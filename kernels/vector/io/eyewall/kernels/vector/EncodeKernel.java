@@ -20,6 +20,7 @@ import java.util.List;
 public final class EncodeKernel {
     private final RowCopier copier = new RowCopier();
     private final float[][] rows = new float[Coding.BLOCK][Sizes.LATENT];
+    private final float[] centre = new float[Sizes.MAX_HEAD_SIZE];
     private final float[] given = new float[1];
 
     public void run(List<Move> moves, Route route, int head) {
@@ -27,7 +28,7 @@ public final class EncodeKernel {
         int channels = Sizes.roundUp(route.to().dim(), Coding.CHANNELS);
         float inBlock = 0;
         for (int i = 0; i < moves.size(); i++) {
-            load(moves.get(i), route.from(), head, codes, rows[i]);
+            load(moves.get(i), route, head, codes, rows[i]);
             inBlock = Math.max(inBlock, largest(rows[i], 0, channels));
         }
         for (int i = 0; i < moves.size(); i++) {
@@ -52,10 +53,17 @@ public final class EncodeKernel {
         }
     }
 
-    private void load(Move move, Rows from, int head, Codes codes, float[] row) {
+    private void load(Move move, Route route, int head, Codes codes, float[] row) {
+        Rows from = route.from();
         Arrays.fill(row, 0);
         if (move.fromOuter() != Moves.NOWHERE) {
             copier.read(from, move.fromOuter(), move.fromRow(), head, row, 0);
+            if (route.centres() != null) {
+                copier.read(route.centres(), move.sequence(), 0, head, centre, 0);
+                for (int c = 0; c < from.dim(); c++) {
+                    row[c] -= centre[c];
+                }
+            }
         }
         float factor = 1 / codes.unit();
         for (int c = 0; c < from.dim(); c++) {

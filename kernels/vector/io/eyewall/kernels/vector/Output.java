@@ -18,7 +18,7 @@ final class Output {
 
     private final RowCopier rows = new RowCopier();
 
-    void finish(Call call, WorkItem item, int tileRow, float max, float sum) {
+    void finish(Call call, WorkItem item, int tileRow, float greatest, float sum) {
         QueryTile tile = item.queries();
         int pack = call.schedule().pack();
         int token = tileRow / pack;
@@ -26,6 +26,7 @@ final class Output {
         if (tileRow % pack >= tile.heads()) {
             return;
         }
+        float max = call.shiftsFirst() ? greatest : greatest + call.shift(tile, tileRow);
         View sinks = call.operands().sinks();
         float sink = sinks != null && item.addsSink() ? Call.perHead(sinks, head) : Float.NEGATIVE_INFINITY;
         float shift = SoftmaxState.shift(Math.max(max, sink));

@@ -83,6 +83,9 @@ public final class PrefillKernel {
         }
         Panel panel = panels[firstRow / PANEL];
         keys.multiply(panel.queries, scores, count);
+        for (int row = 0; call.shiftsFirst() && row < rows; row++) {
+            call.addShift(tile, firstRow + row, scores, row, PANEL, count);
+        }
         if (scoring.softcap() > 0) {
             math.softcap(scores, count * PANEL, scoring.softcap());
         }

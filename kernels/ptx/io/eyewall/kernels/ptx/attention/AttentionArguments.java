@@ -35,6 +35,10 @@ public final class AttentionArguments {
     public static final RowsField V = LAYOUT.newRows();
     public static final RowsField OUT = LAYOUT.newRows();
     public static final RowsField LSE = LAYOUT.newRows();
+
+    /** What centring took from each query's products. Address 0 for none. */
+    public static final RowsField SHIFTS = LAYOUT.newRows();
+
     public static final LongField TABLE = LAYOUT.newAddress();
     public static final LongField WORKSPACE = LAYOUT.newAddress();
     public static final LongField SLOPES = LAYOUT.newAddress();

@@ -37,6 +37,10 @@ public final class Epilogue {
         this.out = out;
         this.queries = tileRows.stream().map(item::query).toList();
         this.totals = totals;
+        for (int row = 0; variant.mayBeCentred() && !variant.shiftsFirst() && row < totals.size(); row++) {
+            F32 maximum = totals.get(row).shift();
+            maximum.set(item.shift(queries.get(row)).fma(AttentionArguments.UNIT.get(ptx), maximum));
+        }
         List<F32> factors =
                 Stream.generate(() -> ptx.constant(1f)).limit(totals.size()).toList();
         ptx.branch(SINKS.get(ptx).isPresent().and(item.get(WorkTable.ADDS_SINK).is(1)), () -> addSinks(factors));

@@ -19,7 +19,9 @@ import static io.eyewall.kernels.ptx.attention.AttentionArguments.PACK;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.SECTION;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.word;
 
+import io.eyewall.DType;
 import io.eyewall.kernels.ptx.emit.Arguments;
+import io.eyewall.kernels.ptx.emit.F32;
 import io.eyewall.kernels.ptx.emit.I32;
 import io.eyewall.kernels.ptx.emit.I64;
 import io.eyewall.kernels.ptx.emit.Pred;
@@ -102,6 +104,15 @@ public record Item(Ptx ptx, Variant variant, IntFunction<I32> fields) {
     /** Where a query's row is in a tensor shaped like q. */
     public I64 locate(Arguments.RowsField tensor, Query query) {
         return tensor.at(ptx, get(QUERY_OUTER), get(QUERY_ROW).plus(query.token), query.head);
+    }
+
+    /** What centring took from a query's products. */
+    public F32 shift(Query query) {
+        F32 shift = ptx.constant(0f);
+        ptx.branch(
+                AttentionArguments.SHIFTS.address().get(ptx).isPresent(),
+                () -> shift.set(locate(AttentionArguments.SHIFTS, query).load(DType.F32, 0)));
+        return shift;
     }
 
     public AsyncCopy.Row queryRow(Arguments.RowsField tensor, I32 tileRow) {

@@ -37,6 +37,7 @@ public final class RunArguments {
         V.set(arguments, operands.v());
         OUT.set(arguments, operands.out());
         LSE.set(arguments, operands.lse());
+        AttentionArguments.SHIFTS.set(arguments, operands.shifts());
         SLOPES.set(arguments, address(operands.slopes()));
         SINKS.set(arguments, address(operands.sinks()));
         KEY_UNIT.set(arguments, operands.k().unit());

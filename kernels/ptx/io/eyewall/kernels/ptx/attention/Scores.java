@@ -33,6 +33,7 @@ public final class Scores {
     private final List<Item.Query> queries;
 
     private final List<F32> slopes = new ArrayList<>();
+    private final List<F32> shifts;
 
     /** {@code tileRows} are the rows of the tile that the thread holds. */
     public Scores(Item item, List<I32> tileRows) {
@@ -46,6 +47,7 @@ public final class Scores {
                 .plus(1 - variant.tile().keys())
                 .uniform();
         queries = tileRows.stream().map(item::query).toList();
+        shifts = variant.shiftsFirst() ? queries.stream().map(item::shift).toList() : List.of();
         for (int row = 0; variant.alibi() && row < queries.size(); row++) {
             slopes.add(chain.slope(queries.get(row).head()));
         }
@@ -69,6 +71,9 @@ public final class Scores {
     public Accumulator of(Accumulator products, Item.Block block) {
         I32 firstKey = block.firstKey().plus(Accumulator.firstColumn(ptx));
         Cells cells = new Places(firstKey);
+        if (variant.shiftsFirst()) {
+            products.update((row, _, x) -> x.plus(shifts.get(row)));
+        }
         chain.squeeze(products);
         chain.scaleAndShift(products, cells);
         chain.finish(products, cells, block.partial());

@@ -100,6 +100,15 @@ public record Variant(
         return dim == Sizes.LATENT;
     }
 
+    /** Whether products get back what centring took before the score steps. Otherwise only each row's maximum does, at the end. */
+    public boolean shiftsFirst() {
+        return mayBeCentred() && (softcap || score != null);
+    }
+
+    public boolean mayBeCentred() {
+        return coding != Coding.NONE && !isLatent();
+    }
+
     public boolean isPaged() {
         return pageSize > 0;
     }

@@ -23,6 +23,7 @@ public final class CaseMaker {
     /** Larger tensors repeat a run of this many values. It is prime, so no two rows line up. */
     private static final int FRESH_VALUES = 1_048_573;
 
+    private static final double OFFSET_NORM = 300;
     private static final int NO_PAGE = -7;
 
     private final Map<String, String> options = new TreeMap<>();
@@ -43,6 +44,7 @@ public final class CaseMaker {
     private boolean records;
     private boolean backward;
     private boolean peaks;
+    private int offsetChannels;
     private @Nullable Custom custom;
 
     public enum Extra {
@@ -166,6 +168,12 @@ public final class CaseMaker {
         return this;
     }
 
+    /** Gives all keys of a head one offset of norm 300, in so many channels. */
+    public CaseMaker offset(int channels) {
+        offsetChannels = channels;
+        return this;
+    }
+
     public Case make(Arena arena, long seed) {
         SplittableRandom random = new SplittableRandom(seed);
         Map<String, HostArray> tensors = new LinkedHashMap<>();
@@ -191,6 +199,9 @@ public final class CaseMaker {
         if (peaks) {
             addPeaks(made);
         }
+        if (offsetChannels > 0) {
+            addOffsets(made, random);
+        }
         if (records) {
             tensors.put("k", RecordMaker.of(made.get("k"), arena));
         }
@@ -208,7 +219,7 @@ public final class CaseMaker {
 
     @Override
     public String toString() {
-        return "%s h=%d/%d d=%d/%d q=%s%s k=%s%s %s %s %s %s %s %s"
+        return "%s h=%d/%d d=%d/%d q=%s%s k=%s%s %s %s %s %s %s %s %s"
                 .formatted(
                         dtype,
                         heads,
@@ -224,9 +235,31 @@ public final class CaseMaker {
                         custom == null ? "" : custom.name(),
                         topK > 0 ? "top " + topK : "",
                         records ? "records" : "",
-                        peaks ? "with peaks" : "")
+                        peaks ? "with peaks" : "",
+                        offsetChannels > 0 ? "offset in " + offsetChannels : "")
                 .strip()
                 .replaceAll(" +", " ");
+    }
+
+    private void addOffsets(Case made, SplittableRandom random) {
+        HostArray k = made.get("k");
+        long rowsInHead = made.headsFirst("k") ? k.size(2) : 1;
+        for (int head = 0; head < kvHeads; head++) {
+            int[] channels = random.ints(0, dim)
+                    .distinct()
+                    .limit(Math.min(offsetChannels, dim))
+                    .toArray();
+            double[] direction = Arrays.stream(channels)
+                    .mapToDouble(_ -> random.nextGaussian())
+                    .toArray();
+            double factor = OFFSET_NORM
+                    / Math.sqrt(Arrays.stream(direction).map(x -> x * x).sum());
+            for (long row = 0; row < k.elements() / dim; row++) {
+                for (int i = 0; row / rowsInHead % kvHeads == head && i < channels.length; i++) {
+                    k.set(row * dim + channels[i], k.get(row * dim + channels[i]) + factor * direction[i]);
+                }
+            }
+        }
     }
 
     private static String brief(int[] counts) {

@@ -10,7 +10,9 @@ import org.jspecify.annotations.Nullable;
 public final class Reference {
     private final Case source;
     private final CaseLayout layout;
+    private final Channels plain;
     private final Channels inputs;
+    private final @Nullable KeyCentres centres;
     private final int dim;
     public final int valueDim;
     private final boolean causal;
@@ -53,8 +55,10 @@ public final class Reference {
         slopes = source.tensors().get("alibi_slopes");
         bias = source.tensors().get("bias");
         mask = source.tensors().get("mask");
-        Channels plain = Channels.of(source, valueDim);
-        inputs = (quantise ? QuantisedChannels.of(source, plain, this) : plain).remembering();
+        plain = Channels.of(source, valueDim);
+        boolean centred = quantise && source.options().quantising() != Quantising.NONE && !isLatent();
+        centres = centred ? new KeyCentres(source, plain, this::seen) : null;
+        inputs = (quantise ? QuantisedChannels.of(source, this::centred, this) : plain).remembering();
     }
 
     public long position(int b, int query) {
@@ -107,11 +111,15 @@ public final class Reference {
                         || source.get("k").holdsRecords());
         UnaryOperator<double[]> decoded = row -> rounds ? rounded(row, round) : row;
         double[] q = inputs.get(Channels.Input.Q, b, query, head);
+        double shift = centres == null || keys.length == 0
+                ? 0
+                : scale * dot(plain.get(Channels.Input.Q, b, query, head), centres.of(b, kvHead));
+        double unseen = softcap > 0 ? 0 : shift; // rounding it too would excuse almost any error
         double[] scores = new double[keys.length];
         Arrays.setAll(scores, i -> {
             double product = dot(q, decoded.apply(inputs.get(Channels.Input.K, b, keys[i], kvHead)));
-            return round.applyAsDouble(
-                    score(round.applyAsDouble(product * scale), b, head, (int) position, query, keys[i]));
+            double scaled = round.applyAsDouble(product * scale) + shift;
+            return round.applyAsDouble(score(scaled, b, head, (int) position, query, keys[i]) - unseen) + unseen;
         });
         double sink = source.has("sinks") ? source.get("sinks").get(head) : Double.NEGATIVE_INFINITY;
         double max = Arrays.stream(scores).reduce(sink, Math::max);
@@ -133,6 +141,15 @@ public final class Reference {
         }
         return new Attended(
                 rounded(out, round), lse, Arrays.stream(squares).map(Math::sqrt).toArray());
+    }
+
+    private double[] centred(Channels.Input input, int b, int token, int head) {
+        double[] row = plain.get(input, b, token, head);
+        if (centres != null && input == Channels.Input.K) {
+            double[] centre = centres.of(b, head);
+            Arrays.setAll(row, c -> (float) (row[c] - centre[c]));
+        }
+        return row;
     }
 
     /** In four sums, as one would wait for each addition. */

@@ -54,7 +54,7 @@ final class CacheChecks {
                         "FP8, rotary, prefixes",
                         true,
                         new CacheSettings(
-                                DType.F16, CacheFormat.FP8, 16, Layer.of(64, 24).rotary(64, Turning.HALVES))),
+                                DType.F16, CacheFormat.FP8, 8, Layer.of(64, 40).rotary(48, Turning.HALVES))),
                 random(
                         "FP4, pages of 3, a window and first tokens",
                         false,

@@ -36,6 +36,10 @@ final class CacheModel implements AutoCloseable {
     static final class Request {
         final Sequence sequence;
         final @Nullable String key;
+
+        /** What its keys have in one channel if they are quantised. It is then their centre, whichever are sampled. */
+        final int offset;
+
         final List<Token> tokens = new ArrayList<>();
 
         /** The ids that it was told of, perhaps of tokens to come too. */
@@ -44,7 +48,8 @@ final class CacheModel implements AutoCloseable {
         /** By layer. A released page is absent. */
         private final Map<Integer, List<Optional<Object>>> pages = new HashMap<>();
 
-        private Request(Sequence sequence, @Nullable String key) {
+        private Request(Sequence sequence, @Nullable String key, int offset) {
+            this.offset = offset;
             this.sequence = sequence;
             this.key = key;
         }
@@ -64,12 +69,13 @@ final class CacheModel implements AutoCloseable {
     }
 
     Request add() {
-        return enter(cache.newSequence(), null);
+        return enter(cache.newSequence(), null, random.nextInt(100, 250));
     }
 
     /** The cache decides how much it reuses. Whatever that is must have been computed, and its attention is checked like any other. */
     Request add(String key, int... ids) {
-        Request request = enter(cache.newSequence(key, ids), key);
+        Request request =
+                enter(cache.newSequence(key, ids), key, -100 - key.chars().sum() % 100);
         request.ids = IntStream.of(ids).boxed().toList();
         int reused = request.sequence.length();
         expect(reused % settings.pageSize() == 0 && reused < Math.max(1, ids.length), reused + " tokens were reused");
@@ -87,7 +93,7 @@ final class CacheModel implements AutoCloseable {
     }
 
     Request fork(Request parent) {
-        Request child = enter(parent.sequence.fork(), parent.key);
+        Request child = enter(parent.sequence.fork(), parent.key, parent.offset);
         child.tokens.addAll(parent.tokens);
         parent.pages.forEach((layer, pages) -> child.pages(layer).addAll(pages));
         return child;
@@ -96,7 +102,7 @@ final class CacheModel implements AutoCloseable {
     /** A copy that has been in host memory. */
     Request swap(Request original) {
         try (SavedSequence saved = original.sequence.save()) {
-            Request copy = enter(cache.restore(saved), null);
+            Request copy = enter(cache.restore(saved), null, original.offset);
             copy.tokens.addAll(original.tokens);
             original.pages.forEach(
                     (layer, pages) -> pages.forEach(page -> copy.pages(layer).add(page.map(_ -> new Object()))));
@@ -179,8 +185,8 @@ final class CacheModel implements AutoCloseable {
         cache.close();
     }
 
-    private Request enter(Sequence sequence, @Nullable String key) {
-        requests.add(new Request(sequence, key));
+    private Request enter(Sequence sequence, @Nullable String key, int offset) {
+        requests.add(new Request(sequence, key, offset));
         return requests.getLast();
     }
 

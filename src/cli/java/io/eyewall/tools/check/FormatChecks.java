@@ -29,7 +29,7 @@ import java.util.stream.LongStream;
 /** The small float types, and keys and values stored in the cache formats. {@link CacheChecks} has the cache itself. */
 final class FormatChecks {
     /** Each way of quantising, as a case's option and its value. */
-    private static final List<Map<String, String>> QUANTISINGS =
+    static final List<Map<String, String>> QUANTISINGS =
             List.of(Map.of("fp8", "true"), Map.of("kv-format", "fp8"), Map.of("kv-format", "fp4"));
 
     private FormatChecks() {}

@@ -46,7 +46,7 @@ final class ModelStep {
     private final List<List<Draft>> drafts = new ArrayList<>();
 
     /** A new token. {@code path} lists its sequence's new tokens from the root down to itself. */
-    private record Draft(Token token, List<Integer> path, int place, List<Integer> position) {}
+    private record Draft(Request request, Token token, List<Integer> path, int place, List<Integer> position) {}
 
     ModelStep(CacheModel model, List<Request> batch, int... counts) {
         this.model = model;
@@ -143,7 +143,7 @@ final class ModelStep {
                     .toList();
             Token before = parent >= 0 ? own.get(parent).token : place > 0 ? request.tokens.getLast() : null;
             boolean moved = !position.equals(List.of(place, place, place));
-            own.add(new Draft(model.tokenAfter(request, before, place, moved), path, place, position));
+            own.add(new Draft(request, model.tokenAfter(request, before, place, moved), path, place, position));
         }
         drafts.add(own);
     }
@@ -160,6 +160,9 @@ final class ModelStep {
                     all.get(row).token.seed() * settings.layers().size() + index);
             for (int c = 0; c < 2 * width; c++) {
                 values[row * 2 * width + c] = (float) random.nextGaussian();
+            }
+            if (settings.format() != CacheFormat.PLAIN && layer.rotated() < layer.size()) {
+                values[row * 2 * width + width - 1 - index] = all.get(row).request.offset;
             }
         }
         Tensor projection = tensors.zeros(settings.dtype(), step.rows(), 2 * KV_HEADS, layer.size());

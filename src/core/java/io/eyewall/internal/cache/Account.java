@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** One sequence in a {@link Ledger}: its pages in each group, and what is known of its tokens. */
@@ -31,6 +32,8 @@ public final class Account {
     /** The leading pages that have been offered as a prefix. */
     private int offered;
 
+    private int centre;
+
     /** Tokens that some layers were never given. Their slots there hold whatever the pages held before. */
     public record Gap(int from, int to, BitSet layers) {}
 
@@ -52,6 +55,20 @@ public final class Account {
         return gaps;
     }
 
+    /** Which of the cache's centres its keys are quantised about. It means nothing while it is empty. */
+    public int centre() {
+        return centre;
+    }
+
+    void setCentre(int row) {
+        centre = row;
+    }
+
+    /** Equal for accounts whose first page has the same key and ids, if it has them. */
+    Optional<Prefixes.Edge> opening(Prefixes prefixes, int pageSize) {
+        return key == null || ids.length < pageSize ? Optional.empty() : Optional.of(prefixes.edge(key, ids, 0));
+    }
+
     long edits() {
         return edits;
     }
@@ -67,6 +84,7 @@ public final class Account {
         ids = other.ids;
         firstMoved = other.firstMoved;
         offered = other.offered;
+        centre = other.centre;
     }
 
     /** Its pages have grown. */
@@ -127,7 +145,7 @@ public final class Account {
         if (key == null || pages <= offered) {
             return false;
         }
-        prefixes.add(key, ids, lists, pages);
+        prefixes.add(key, ids, lists, pages, centre);
         offered = pages;
         return true;
     }

@@ -28,6 +28,8 @@ public final class LayerImage {
 
     private final Pages pages;
     private final Coding coding;
+    private final String centreName;
+    private final boolean isCentred;
     private final List<Part> parts = new ArrayList<>();
 
     /** For each place in a row of codes, the channel that is kept there. */
@@ -45,6 +47,8 @@ public final class LayerImage {
     public LayerImage(int layer, Heads heads, Pages pages, IntUnaryOperator channelAt) {
         this.pages = pages;
         this.coding = heads.coding();
+        this.centreName = "layers." + layer + ".key_centres";
+        this.isCentred = heads.centresKeys();
         this.channels = IntStream.range(0, coding.codesEnd(heads.widest()) * coding.codesInByte())
                 .map(channelAt)
                 .toArray();
@@ -63,17 +67,30 @@ public final class LayerImage {
                     new TensorFile.Form(
                             part.type, List.of(tokens, heads, (long) part.elements), tokens * heads * part.bytes));
         }
+        if (isCentred) {
+            long channels = pages.keys().dim();
+            forms.put(
+                    centreName,
+                    new TensorFile.Form(DType.F32.name(), List.of(heads, channels), heads * channels * Float.BYTES));
+        }
         return forms;
     }
 
-    /** {@code held} are the pages that have the tokens, in order. */
-    public void save(int[] held, int tokens, TensorFile file) {
-        transfer(held, tokens, file, true);
-    }
-
-    /** Whatever else the pages hold becomes zeros. */
-    public void restore(int[] held, int tokens, TensorFile file) {
-        transfer(held, tokens, file, false);
+    /** Saves or restores the sequence's {@code row} of the layer's centres. */
+    public void transferCentres(Rows centres, int row, TensorFile file, boolean saving) {
+        long bytes = (long) pages.keys().dim() * Float.BYTES;
+        MemorySegment padded = MemorySegment.ofArray(new float[centres.heads() * centres.dim()]);
+        if (saving) {
+            centres.storage().read(centres.at(row, 0, 0), padded);
+        }
+        for (int head = 0; head < centres.heads(); head++) {
+            MemorySegment own = padded.asSlice((long) head * centres.rowBytes(), bytes);
+            MemorySegment filed = file.data(centreName).asSlice(head * bytes, bytes);
+            MemorySegment.copy(saving ? own : filed, 0, saving ? filed : own, 0, bytes);
+        }
+        if (!saving) {
+            centres.storage().write(centres.at(row, 0, 0), padded);
+        }
     }
 
     private void add(String name, Rows rows) {
@@ -106,8 +123,8 @@ public final class LayerImage {
                                 codes.scalesAt()));
     }
 
-    /** Pages that follow one another on the device go in one transfer. */
-    private void transfer(int[] held, int tokens, TensorFile file, boolean saving) {
+    /** Saves or restores the tokens of the pages {@code held}, neighbours in one transfer. Restoring puts zeros in their other slots. */
+    public void transfer(int[] held, int tokens, TensorFile file, boolean saving) {
         boolean together = pages.keys().storage().equals(pages.values().storage());
         for (Rows stored : together ? List.of(pages.keys()) : List.of(pages.keys(), pages.values())) {
             int pageSize = stored.rows();

@@ -53,6 +53,10 @@ public final class Layers {
         return groups.indexOf(get(layer).retention());
     }
 
+    boolean centresKeys() {
+        return shapes.stream().anyMatch(shape -> shape.heads().centresKeys());
+    }
+
     public int pageSize() {
         return pageSize;
     }

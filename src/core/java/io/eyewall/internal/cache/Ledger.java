@@ -21,6 +21,7 @@ public final class Ledger {
     private final Layers layers;
     private final List<PagePool> pools;
     private final Prefixes prefixes;
+    private final CentreRows centres;
     private @Nullable Reservation current;
 
     public Ledger(Layers layers) {
@@ -29,6 +30,7 @@ public final class Ledger {
                 .map(group -> new PagePool(group.pages()))
                 .toList();
         this.prefixes = new Prefixes(layers, pools);
+        this.centres = new CentreRows(layers, prefixes);
     }
 
     public int freePages(int group) {
@@ -36,6 +38,10 @@ public final class Ledger {
     }
 
     public Account open() {
+        return centres.enter(empty());
+    }
+
+    private Account empty() {
         return new Account(groups().mapToObj(
                         group -> new PageList(pools.get(group), layers.groups().get(group), layers.pageSize()))
                 .toList());
@@ -47,6 +53,7 @@ public final class Ledger {
         Account account = open();
         account.join(key, ids);
         prefixes.start(key, ids, account.lists());
+        centres.follow(account);
         return account;
     }
 
@@ -60,6 +67,7 @@ public final class Ledger {
         });
         end();
         Account account = open();
+        account.setCentre(centres.unused());
         groups().forEach(group -> account.lists()
                 .get(group)
                 .start(length, released[group], _ -> pools.get(group).take()));
@@ -87,7 +95,7 @@ public final class Ledger {
                 .forEach(account -> before.put(account, copy(account)));
         try {
             end();
-            current = new Reservation(layers, pools, accounts, tokens);
+            current = new Reservation(layers, pools, accounts, tokens, centres.assign(accounts, tokens));
             return prepare.apply(current);
         } catch (RuntimeException | Error e) {
             groups().forEach(group ->
@@ -128,7 +136,7 @@ public final class Ledger {
         if (current != null && current.placeOf(account) >= 0) {
             current.markShared();
         }
-        Account twin = copy(account);
+        Account twin = centres.enter(copy(account));
         twin.forgetIdsToCome();
         groups().forEach(group -> twin.lists().get(group).held().forEach(pools.get(group)::share));
         return twin;
@@ -174,6 +182,7 @@ public final class Ledger {
     public void free(Account account) {
         offerCurrent();
         account.truncate(0, layers.pageSize());
+        centres.leave(account);
     }
 
     /** A step that only some layers got may be meant, as by a draft that exits early, so its tokens stay. */
@@ -204,7 +213,7 @@ public final class Ledger {
     }
 
     private Account copy(Account account) {
-        Account twin = open();
+        Account twin = empty();
         twin.become(account);
         return twin;
     }

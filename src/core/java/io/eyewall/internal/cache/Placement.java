@@ -6,6 +6,7 @@ import io.eyewall.internal.problem.Position;
 import io.eyewall.internal.problem.Span;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 
 /** A step in one group, as kernels see it. It stays as it is when one of the step's sequences is closed. */
@@ -29,12 +30,14 @@ public record Placement(Layout layout) {
     }
 
     /** Each new token, from its row of the step's tensors to its slot. */
-    public List<Move> appends(List<Position> positions) {
+    public List<Move> appends(List<Position> positions, IntUnaryOperator centreOfSequence) {
         List<Move> moves = new ArrayList<>();
-        for (Span span : layout.spans()) {
+        for (int b = 0; b < layout.spans().size(); b++) {
+            Span span = layout.spans().get(b);
+            int centre = centreOfSequence.applyAsInt(b);
             for (int token = 0; token < span.queries(); token++) {
                 int row = span.queryRow() + token;
-                moves.add(new Move(0, row, page(span, token), slot(span, token), positions.get(row), 0));
+                moves.add(new Move(0, row, page(span, token), slot(span, token), positions.get(row), centre));
             }
         }
         return moves;

@@ -15,8 +15,11 @@ final class Prefixes {
     private final List<PagePool> pools;
     private final Map<Edge, Node> nodes = new HashMap<>();
 
+    /** By a first page's edge, the centre that all pages from there on are quantised about. */
+    private final Map<Edge, Integer> centres = new HashMap<>();
+
     /** {@code parent} is a node, or for a first page the key. */
-    private record Edge(Object parent, IntBuffer ids) {}
+    record Edge(Object parent, IntBuffer ids) {}
 
     private final class Node {
         final Edge edge;
@@ -69,8 +72,15 @@ final class Prefixes {
         }
     }
 
+    Map<Edge, Integer> centres() {
+        return centres;
+    }
+
     /** Caches those of the lists' first pages that are held, and not cached already from another sequence. */
-    void add(String key, int[] ids, List<PageList> lists, int pages) {
+    void add(String key, int[] ids, List<PageList> lists, int pages, int centre) {
+        if (centres.computeIfAbsent(edge(key, ids, 0), _ -> centre) != centre) {
+            return;
+        }
         Object parent = key;
         for (int index = 0; index < pages; index++) {
             Node node = nodes.computeIfAbsent(edge(parent, ids, index), Node::new);
@@ -102,13 +112,14 @@ final class Prefixes {
                         && Arrays.stream(node.pages).allMatch(page -> page == ABSENT);
                 at = node.edge.parent) {
             nodes.remove(node.edge);
+            centres.remove(node.edge);
             if (node.edge.parent instanceof Node parent) {
                 parent.children--;
             }
         }
     }
 
-    private Edge edge(Object parent, int[] ids, int index) {
+    Edge edge(Object parent, int[] ids, int index) {
         int size = layers.pageSize();
         return new Edge(parent, IntBuffer.wrap(Arrays.copyOfRange(ids, index * size, (index + 1) * size)));
     }

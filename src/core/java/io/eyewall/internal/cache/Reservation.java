@@ -12,13 +12,17 @@ public final class Reservation {
     private final int[] starts;
     private final int[] tokens;
     private final long[] edits;
+    private final int[] centres;
+    private final BitSet finders;
     private final List<List<Move>> copies;
     private final BitSet filled = new BitSet();
     private List<Tree> trees = List.of();
     private boolean shared;
 
-    /** Makes room in every group of all the accounts, or throws and changes none. */
-    Reservation(Layers layers, List<PagePool> pools, List<Account> accounts, int[] tokens) {
+    /** Makes room in every group of all the accounts, or throws and changes none. {@code finders} are those whose centres come from these tokens. */
+    Reservation(Layers layers, List<PagePool> pools, List<Account> accounts, int[] tokens, BitSet finders) {
+        this.finders = finders;
+        this.centres = accounts.stream().mapToInt(Account::centre).toArray();
         this.layers = layers;
         this.accounts = accounts;
         this.tokens = tokens;
@@ -47,6 +51,15 @@ public final class Reservation {
 
     public int tokens(int account) {
         return tokens[account];
+    }
+
+    /** As {@link Account#centre}. */
+    public int centre(int account) {
+        return centres[account];
+    }
+
+    public boolean findsCentre(int account) {
+        return finders.get(account);
     }
 
     /** For each group, the slots that copy-on-write must duplicate in every layer. */

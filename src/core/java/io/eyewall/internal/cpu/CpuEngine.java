@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.eyewall.DType;
 import io.eyewall.Kernels;
+import io.eyewall.internal.engine.Centrer;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
@@ -156,6 +157,11 @@ final class CpuEngine implements Engine {
     @Override
     public GradientRunner newGradientRunner(GradientSchedule schedule) {
         return new CpuGradients(workers, schedule);
+    }
+
+    @Override
+    public Centrer newCentrer() {
+        return new CpuCentrer(workers, movers);
     }
 
     @Override

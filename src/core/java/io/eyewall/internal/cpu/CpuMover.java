@@ -6,6 +6,7 @@ import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Moves.Move;
 import io.eyewall.internal.problem.Rotation;
 import io.eyewall.internal.problem.Route;
+import io.eyewall.kernels.vector.CentreKernel;
 import io.eyewall.kernels.vector.EncodeKernel;
 import io.eyewall.kernels.vector.MoveKernel;
 import java.util.List;
@@ -22,9 +23,9 @@ final class CpuMover implements Mover {
     private float[][] turns = {};
 
     /** One worker's scratch memory. */
-    record Workshop(MoveKernel move, EncodeKernel encode) {
+    record Workshop(MoveKernel move, EncodeKernel encode, CentreKernel centre) {
         Workshop() {
-            this(new MoveKernel(), new EncodeKernel());
+            this(new MoveKernel(), new EncodeKernel(), new CentreKernel());
         }
     }
 

@@ -69,6 +69,8 @@ public interface Engine extends AutoCloseable {
 
     Mover newMover();
 
+    Centrer newCentrer();
+
     GradientTiling gradientTiling(Problem problem, boolean deterministic);
 
     GradientRunner newGradientRunner(GradientSchedule schedule);

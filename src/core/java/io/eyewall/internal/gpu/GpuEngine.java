@@ -2,6 +2,7 @@ package io.eyewall.internal.gpu;
 
 import io.eyewall.DType;
 import io.eyewall.Kernels;
+import io.eyewall.internal.engine.Centrer;
 import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
@@ -162,6 +163,11 @@ public abstract class GpuEngine implements Engine {
     @Override
     public GradientRunner newGradientRunner(GradientSchedule schedule) {
         return new GpuGradients(this, schedule);
+    }
+
+    @Override
+    public Centrer newCentrer() {
+        return new GpuCentrer(this);
     }
 
     @Override

@@ -45,6 +45,7 @@ final class GpuMover implements Mover {
         EncodeRows.FROM.set(arguments, route.from());
         EncodeRows.TO.set(arguments, route.to());
         EncodeRows.SCALES.set(arguments, route.scales());
+        EncodeRows.CENTRES.set(arguments, route.centres());
         EncodeRows.TABLE.set(arguments, table.address());
         EncodeRows.HEADS.set(arguments, route.to().heads());
         EncodeRows.FACTOR.set(arguments, 1 / route.to().unit());

@@ -4,6 +4,8 @@ import static io.eyewall.internal.Checks.require;
 
 import io.eyewall.internal.Sizes;
 import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.problem.Centring;
+import io.eyewall.internal.problem.Centring.Place;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Moves.Move;
@@ -11,6 +13,7 @@ import io.eyewall.internal.problem.Position;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Span;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -19,31 +22,69 @@ import java.util.stream.IntStream;
  * Where a call's visible keys go when they are quantised first: into pages of their own.
  *
  * @param layout the same sequences, over those pages
+ * @param leaders for each sequence, the one whose centre it has: the first of those that are linked by shared pages
  */
-public record Gather(Layout layout, int pages, List<Move> moves) {
+public record Gather(Layout layout, int pages, List<Move> moves, List<Integer> leaders) {
     private static final int MAX_TOKENS = 1 << 24;
     private static final int PAGE_SIZE = 64;
 
-    /** For a cache format. Paged keys keep their page numbers, so that shared pages stay shared. */
+    /** For a cache format. Paged keys keep their page numbers, so that shared pages stay shared, unless no sequence may depend on another. */
     public static Gather ofRows(Problem problem, int sourcePages) {
         Layout source = problem.layout();
-        if (!source.isPaged()) {
+        if (!source.isPaged() || problem.splitting().batchInvariant()) {
             return intoNewPages(problem, PAGE_SIZE);
         }
         requireFew((long) sourcePages * source.pageSize());
+        int size = source.pageSize();
         BitSet seen = new BitSet();
-        for (Span span : source.spans()) {
+        int[] readers = new int[sourcePages];
+        Arrays.fill(readers, -1);
+        int[] links = IntStream.range(0, source.spans().size()).toArray();
+        for (int b = 0; b < links.length; b++) {
+            Span span = source.spans().get(b);
             for (int key = problem.firstVisible(span), end = problem.endOfVisible(span); key < end; key++) {
-                seen.set(source.outerOf(span.keyOuter(), key) * source.pageSize() + key % source.pageSize());
+                int page = source.outerOf(span.keyOuter(), key);
+                seen.set(page * size + key % size);
+                if (readers[page] >= 0 && readers[page] != b) {
+                    link(links, readers[page], b);
+                }
+                readers[page] = b;
             }
         }
-        int size = source.pageSize();
+        List<Integer> leaders =
+                IntStream.range(0, links.length).mapToObj(b -> leader(links, b)).toList();
+        Position none = new Position(0);
         return new Gather(
                 source,
                 sourcePages,
                 seen.stream()
-                        .mapToObj(i -> new Move(i / size, i % size, i / size, i % size))
-                        .toList());
+                        .mapToObj(i ->
+                                new Move(i / size, i % size, i / size, i % size, none, leaders.get(readers[i / size])))
+                        .toList(),
+                leaders);
+    }
+
+    /** {@code problem} is the one that this was made for. */
+    public Centring centring(Problem problem) {
+        Layout source = problem.layout();
+        List<Centring.Sample> samples = new ArrayList<>();
+        List<Centring.Query> queries = new ArrayList<>();
+        for (int b = 0; b < leaders.size(); b++) {
+            Span span = source.spans().get(b);
+            int begin = problem.firstVisible(span);
+            int visible = problem.endOfVisible(span) - begin;
+            if (leaders.get(b) == b && visible > 0) {
+                samples.add(Centring.Sample.of(
+                        b,
+                        visible,
+                        i -> new Place(
+                                source.outerOf(span.keyOuter(), begin + i), source.rowOf(span.keyRow(), begin + i))));
+            }
+            for (int i = 0; i < span.queries(); i++) {
+                queries.add(new Centring.Query(leaders.get(b), new Place(span.queryOuter(), span.queryRow() + i)));
+            }
+        }
+        return new Centring(new BitSet(), samples, queries);
     }
 
     /** For FP8 attention: a page is a block of one sequence. */
@@ -103,7 +144,24 @@ public record Gather(Layout layout, int pages, List<Move> moves) {
                 }
             }
         }
-        return new Gather(new Layout(spans, pageSize, table.build().toArray()), moves.size() / pageSize, moves);
+        return new Gather(
+                new Layout(spans, pageSize, table.build().toArray()),
+                moves.size() / pageSize,
+                moves,
+                IntStream.range(0, spans.size()).boxed().toList());
+    }
+
+    private static void link(int[] links, int a, int b) {
+        int first = leader(links, a);
+        int second = leader(links, b);
+        links[Math.max(first, second)] = Math.min(first, second);
+    }
+
+    private static int leader(int[] links, int sequence) {
+        while (links[links[sequence]] != links[sequence]) {
+            links[sequence] = links[links[sequence]];
+        }
+        return links[sequence];
     }
 
     private static void requireFew(long tokens) {

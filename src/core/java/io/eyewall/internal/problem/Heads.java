@@ -57,4 +57,9 @@ public record Heads(DType dtype, int query, int kv, int dim, int valueDim, Codin
                 ? (dim + (isLatent() ? 0 : valueDim)) * dtype.bytes()
                 : records().bytes() / records().tokens();
     }
+
+    /** A latent is its value too, which would need the centre back. */
+    public boolean centresKeys() {
+        return coding != Coding.NONE && !isLatent();
+    }
 }

@@ -33,7 +33,7 @@ public record Moves(List<Move> tokens, Rotation rotation) {
     public static final int NOWHERE = -1;
 
     public record Move(int fromOuter, int fromRow, int toOuter, int toRow, Position position, int sequence) {
-        /** Only rotating needs a position, and only the caller's own FP8 scales need that and the sequence. */
+        /** Rotating needs a position, centring a sequence, and the caller's own FP8 scales both. */
         public Move(int fromOuter, int fromRow, int toOuter, int toRow) {
             this(fromOuter, fromRow, toOuter, toRow, new Position(0), 0);
         }

@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param slopes ALiBi's, one contiguous F32 a query head
  * @param sinks likewise
+ * @param shifts what {@link Centring} took from each query's products, unless nothing was or nothing could tell
  */
 public record Operands(
         Rows q,
@@ -17,4 +18,9 @@ public record Operands(
         Rows out,
         @Nullable Rows lse,
         @Nullable View slopes,
-        @Nullable View sinks) {}
+        @Nullable View sinks,
+        @Nullable Rows shifts) {
+    public Operands(Rows q, Rows k, Rows v, Rows out, @Nullable Rows lse, @Nullable View slopes, @Nullable View sinks) {
+        this(q, k, v, out, lse, slopes, sinks, null);
+    }
+}

@@ -2,6 +2,7 @@ package io.eyewall.internal.problem;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.zip.CRC32;
@@ -22,6 +23,9 @@ public record Rotation(List<Long> turns, List<Integer> axes, boolean interleaved
 
     /** For the upper 32 bits of a phase, read as signed. */
     public static final float RADIANS_PER_UNIT = (float) (2 * Math.PI / 0x1p32);
+
+    /** A radian in 4,096 tokens. */
+    private static final long SLOW = (long) (0x1p52 / (2 * Math.PI));
 
     public static Rotation of(double[] radiansPerPosition, List<Integer> axes, boolean interleaved, double amplitude) {
         return new Rotation(
@@ -58,5 +62,17 @@ public record Rotation(List<Long> turns, List<Integer> axes, boolean interleaved
 
     public double angle(int pair, Position position) {
         return (double) (turns.get(pair) * position.on(axes.get(pair))) * (2 * Math.PI / 0x1p64);
+    }
+
+    /** The channels that turn too fast to stay near a centre. */
+    public BitSet moving() {
+        BitSet channels = new BitSet();
+        for (int pair = 0; pair < pairs(); pair++) {
+            if (turns.get(pair) > SLOW || turns.get(pair) < -SLOW) {
+                channels.set(first + (interleaved ? 2 * pair : pair));
+                channels.set(first + (interleaved ? 2 * pair + 1 : pair + pairs()));
+            }
+        }
+        return channels;
     }
 }

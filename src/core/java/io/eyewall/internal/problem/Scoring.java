@@ -22,4 +22,9 @@ public record Scoring(
     public Scoring scaledBy(float factor) {
         return new Scoring(scale * factor, softcap, alibi, sinks, visibility, steps, dropout);
     }
+
+    /** Whether adding one number to all of a query's products would change its weights. */
+    public boolean bendsScores() {
+        return softcap > 0 || steps.score() != null;
+    }
 }

@@ -19,6 +19,7 @@ import io.eyewall.internal.problem.Splitting;
 import io.eyewall.internal.problem.Visibility;
 import io.eyewall.internal.score.SampleSteps;
 import io.eyewall.internal.score.ScoreSteps;
+import io.eyewall.kernels.ptx.CentreKeys;
 import io.eyewall.kernels.ptx.CopyRows;
 import io.eyewall.kernels.ptx.EncodeRows;
 import io.eyewall.kernels.ptx.GeneralBackward;
@@ -66,6 +67,8 @@ public final class KernelCatalogue {
         for (DType dtype : List.of(DType.BF16, DType.F16, DType.F32)) {
             entries.add(new Entry("split-merge-" + dtype, () -> SplitMerge.emit(dtype, 128, target)));
             entries.add(new Entry("pair-merge-" + dtype, () -> PairMerge.emit(dtype, target)));
+            entries.add(new Entry("centres-" + dtype, () -> CentreKeys.find(dtype, target)));
+            entries.add(new Entry("shifts-" + dtype, () -> CentreKeys.shift(dtype, target)));
             entries.add(new Entry("move-" + dtype, () -> MoveRows.emit(dtype, dtype, target)));
         }
         for (DType dtype : List.of(DType.BOOL, DType.F16, DType.I32)) {
@@ -208,12 +211,12 @@ public final class KernelCatalogue {
     private static List<EncodeRows.Form> encodings(Target target) {
         Coding blocks = target.hasWarpgroups() ? Coding.FP8_TILES : Coding.FP8_BLOCKS;
         return List.of(
-                new EncodeRows.Form(DType.BF16, 256, true, new Codes(blocks, 512, 1, 128), false),
-                new EncodeRows.Form(DType.BF16, 128, true, new Codes(blocks, 512, 1, 1), target.hasWarpgroups()),
-                new EncodeRows.Form(DType.E4M3, 72, false, new Codes(blocks, 512, 1, 1), false),
-                new EncodeRows.Form(DType.F32, 512, true, new Codes(Coding.FP8, 512, 1, 1), false),
-                new EncodeRows.Form(DType.BF16, Sizes.LATENT, true, new Codes(Coding.FP4, 288, 1, 1), false),
-                new EncodeRows.Form(DType.F16, 128, true, new Codes(Coding.FP4, 512, 1, 1), false));
+                new EncodeRows.Form(DType.BF16, 256, true, new Codes(blocks, 512, 1, 128), false, true),
+                new EncodeRows.Form(DType.BF16, 128, true, new Codes(blocks, 512, 1, 1), target.hasWarpgroups(), false),
+                new EncodeRows.Form(DType.E4M3, 72, false, new Codes(blocks, 512, 1, 1), false, false),
+                new EncodeRows.Form(DType.F32, 512, true, new Codes(Coding.FP8, 512, 1, 1), false, true),
+                new EncodeRows.Form(DType.BF16, Sizes.LATENT, true, new Codes(Coding.FP4, 288, 1, 1), false, false),
+                new EncodeRows.Form(DType.F16, 128, true, new Codes(Coding.FP4, 512, 1, 1), false, true));
     }
 
     private static Problem inFp8(Heads heads, Scoring scoring, Profile profile, Target target) {

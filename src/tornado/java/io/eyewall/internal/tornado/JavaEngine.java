@@ -5,6 +5,7 @@ import static uk.ac.manchester.tornado.api.common.TaskPackage.createPackage;
 import io.eyewall.DType;
 import io.eyewall.DeviceException;
 import io.eyewall.Kernels;
+import io.eyewall.internal.engine.Centrer;
 import io.eyewall.internal.engine.GradientRunner;
 import io.eyewall.internal.engine.Mover;
 import io.eyewall.internal.engine.Probe;
@@ -153,6 +154,11 @@ final class JavaEngine implements Lodger {
     @Override
     public GradientRunner newGradientRunner(GradientSchedule schedule) {
         return new JavaGradients(this, schedule);
+    }
+
+    @Override
+    public Centrer newCentrer() {
+        return new JavaCentrer(this);
     }
 
     @Override

@@ -119,6 +119,9 @@ final class JavaMover implements Mover {
             settings[EncodeTask.GIVEN + Strides.ROW] = given.rows() > 1 ? given.heads() : 0;
             settings[EncodeTask.GIVEN + Strides.HEAD] = given.heads() > 1 ? 1 : 0;
         }
+        long centres =
+                route.centres() == null ? reals : Packing.inFloats(route.centres(), settings, EncodeTask.CENTRES);
+        settings[EncodeTask.CENTRED] = route.centres() == null ? 0 : source.dim();
         long ints = workspace.upload(MemorySegment.ofArray(settings));
         engine.kernels.launch(
                 (long) Sizes.roundUp(count, Coding.BLOCK) * source.heads(),
@@ -131,6 +134,7 @@ final class JavaMover implements Mover {
                         on.words(to.address()),
                         on.ints(table.address()),
                         on.reals(scales),
+                        on.reals(centres),
                         on.ints(ints),
                         on.reals(reals),
                         format,

@@ -8,6 +8,7 @@ import io.eyewall.internal.engine.Engine;
 import io.eyewall.internal.memory.Rows;
 import io.eyewall.internal.memory.View;
 import io.eyewall.kernels.tornado.CopyTasks;
+import io.eyewall.kernels.tornado.Strides;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -96,15 +97,30 @@ final class Packing {
     /** One F32 a row, with heads changing fastest. */
     long scalars(Rows rows) {
         long to = workspace.reserve(count(rows) * Float.BYTES);
+        scalars(rows, to, 0);
+        return to;
+    }
+
+    /** The same in an array, from its float {@code first}. */
+    void scalars(Rows rows, long to, long first) {
         widen(
                 rows.dtype(),
                 reachable(rows.address(), rows.span(), Long.BYTES),
                 new long[] {rows.outer(), rows.rows(), rows.heads(), 1},
                 new long[] {rows.outerStride(), rows.rowStride(), rows.headStride(), 0},
                 to,
-                0,
+                first,
                 1);
-        return to;
+    }
+
+    /** Writes the {@link Strides} of F32 rows, counted in floats, and returns their address. */
+    static long inFloats(Rows rows, int[] ints, int at) {
+        long address = reachable(rows.address(), rows.span(), Float.BYTES);
+        ints[at + Strides.FIRST] = (int) (JavaKernels.byteOf(address) / Float.BYTES);
+        ints[at + Strides.OUTER] = (int) (rows.outerStride() / Float.BYTES);
+        ints[at + Strides.ROW] = (int) (rows.rowStride() / Float.BYTES);
+        ints[at + Strides.HEAD] = (int) (rows.headStride() / Float.BYTES);
+        return address;
     }
 
     /** Puts a table's elements, as F32 or I32, in every {@code step}th int of an array from {@code first}. */

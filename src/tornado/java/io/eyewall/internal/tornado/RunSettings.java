@@ -54,11 +54,18 @@ final class RunSettings {
         ints[at + Settings.SCALES_AT] = rows.codes() == null ? 0 : rows.codes().scalesAt();
     }
 
-    /** Slopes, sinks and tables join them on the device. */
+    /** Shifts, slopes, sinks and tables join them on the device. */
     Uploaded upload(Workspace workspace, Packing packing) {
+        Rows shifts = operands.shifts();
+        long allReals = code.allReals() + (shifts == null ? 0 : Packing.count(shifts));
+        ints[Settings.SHIFTS] = shifts == null ? Settings.ZERO : (int) code.allReals();
+        ints[Settings.SHIFT_STEP] = shifts == null ? 0 : 1;
         Uploaded at = new Uploaded(
                 workspace.upload(MemorySegment.ofArray(ints), code.allInts() * Integer.BYTES),
-                workspace.upload(MemorySegment.ofArray(reals), code.allReals() * Float.BYTES));
+                workspace.upload(MemorySegment.ofArray(reals), allReals * Float.BYTES));
+        if (shifts != null) {
+            packing.scalars(shifts, at.reals, code.allReals());
+        }
         if (operands.slopes() != null) {
             packing.widen(operands.slopes(), at.reals, Settings.PER_HEAD, 2);
         }
