@@ -87,7 +87,7 @@ public final class CentreKeys {
         Pred centred = zero.lessThan(values.getFirst())
                 .or(highest.lessThan(zero))
                 .and(spoilt.is(0))
-                .and(ptx.i32("shr.u32", moving, channel.modulo(Integer.SIZE))
+                .and(ptx.i32("shr.s32", moving, channel.modulo(Integer.SIZE))
                         .and(1)
                         .is(0));
         I32 needed = centred.select(word(sample, Centring.IS_SHORT).times(CHANNELS.get(ptx)), ptx.constant(0));

@@ -111,7 +111,8 @@ public final class EncodeRows {
         } else {
             kernel.encodeWithOneScale();
         }
-        return kernel.ptx.finish(target, LAYOUT, Coding.BLOCK, kernel.slice > 64 ? 1 : 3, WARPS * Float.BYTES);
+        boolean needsAllRegisters = kernel.slice > 64 || (form.centred && form.dim > Sizes.MAX_HEAD_SIZE / 2);
+        return kernel.ptx.finish(target, LAYOUT, Coding.BLOCK, needsAllRegisters ? 1 : 3, WARPS * Float.BYTES);
     }
 
     private void encodeWithOneScale() {
