@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.eyewall.Attention;
 import io.eyewall.Batch;
+import io.eyewall.CacheFormat;
+import io.eyewall.CacheLayer;
 import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.Gradients;
@@ -81,6 +83,55 @@ class WholeApiInGraphsTest {
         }
     }
 
+    /** A windowed layer, a global one, and one that shares the global one's keys, each with its own sinks. */
+    private static final class Drafter {
+        static final int LAYERS = 3;
+
+        final KvCache cache;
+        final Sequence sequence;
+        final Tensor sinks;
+        List<StepPlan> plans = List.of();
+
+        Drafter(Device device) {
+            CacheLayer heads = CacheLayer.heads(HEADS, KV_HEADS, SIZE);
+            cache = KvCache.builder(device)
+                    .dtype(DType.F16)
+                    .format(CacheFormat.FP8)
+                    .layers(List.of(
+                            heads.window(7).rotary(Rotary.halves(SIZE, 1e4)),
+                            heads.rotary(Rotary.halves(SIZE / 2, 1e6).yarn(4, 32)),
+                            CacheLayer.sharing(1)))
+                    .pages(16, 4)
+                    .maxStepTokens(TOKENS)
+                    .build();
+            sequence = cache.newSequence();
+            sinks = device.tensor(DType.F32, normal(3, LAYERS * HEADS).toHeapArray(), LAYERS, HEADS);
+        }
+
+        Step step(int[] parents) {
+            Step step = cache.step(List.of(sequence), parents.length).trees(parents);
+            plans = List.of(
+                    Attention.causal().window(7, 0).plan(step, 0),
+                    Attention.causal().plan(step, 1));
+            return step;
+        }
+
+        void attend(Tensor qkv, Tensor out) {
+            Step step = plans.getFirst().step();
+            Tensor live = qkv.slice(0, 0, step.tokens());
+            Tensor q = live.slice(1, 0, HEADS);
+            for (int layer = 0; layer < LAYERS; layer++) {
+                step.rotate(layer, q);
+                if (layer < plans.size()) {
+                    step.append(layer, live.slice(1, HEADS, HEADS + KV_HEADS), live.slice(1, HEADS + KV_HEADS, PACKED));
+                }
+                plans.get(Math.min(layer, 1))
+                        .sinks(sinks.select(0, layer))
+                        .run(layer, q, out.select(0, layer).slice(0, 0, step.tokens()));
+            }
+        }
+    }
+
     /** Stands for a layer's projections. */
     public static void project(FloatArray noise, FloatArray x, FloatArray qkv) {
         for (@Parallel int i = 0; i < qkv.getSize(); i++) {
@@ -152,6 +203,43 @@ class WholeApiInGraphsTest {
                     cpu.wrap(DType.F32, x.getSegment(), TOKENS, HEADS, SIZE));
         }
         return x.toHeapArray();
+    }
+
+    /** Rounds of tree speculation in a model whose layers differ. The steps begin and end between executions. */
+    @ParameterizedTest
+    @MethodSource(SETUPS)
+    void treesRunOverAQuantisedCacheWhoseLayersDiffer(Setup setup) throws TornadoExecutionPlanException {
+        FloatArray qkv = new FloatArray(TOKENS * PACKED * SIZE);
+        FloatArray got = new FloatArray(Drafter.LAYERS * TOKENS * HEADS * SIZE);
+        FloatArray wanted = new FloatArray(got.getSize());
+        try (AttentionTasks tasks = setup.open();
+                Device cpu = Device.open("cpu")) {
+            Drafter model = new Drafter(tasks.device());
+            Drafter expected = new Drafter(cpu);
+            Tensor packed = tasks.tensor(DType.F32, qkv, TOKENS, PACKED, SIZE);
+            Tensor out = tasks.tensor(DType.F32, got, Drafter.LAYERS, TOKENS, HEADS, SIZE);
+            TaskGraph graph = new TaskGraph("drafts").transferToDevice(DataTransferMode.EVERY_EXECUTION, qkv, got);
+            tasks.add(graph, "attend", () -> model.attend(packed, out), qkv, got)
+                    .transferToHost(DataTransferMode.EVERY_EXECUTION, got);
+            try (TornadoExecutionPlan plan = new TornadoExecutionPlan(graph.snapshot())) {
+                tasks.configure(plan, new GridScheduler());
+                for (int[] parents :
+                        List.of(IntStream.range(-1, 39).toArray(), new int[] {-1, -1, 0, 1, 1}, new int[] {-1, 0, 0})) {
+                    qkv.getSegment()
+                            .copyFrom(normal(parents.length, qkv.getSize()).getSegment());
+                    Step step = model.step(parents);
+                    plan.execute();
+                    step.accept(parents.length - 1);
+
+                    Step same = expected.step(parents);
+                    expected.attend(
+                            cpu.wrap(DType.F32, qkv.getSegment(), TOKENS, PACKED, SIZE),
+                            cpu.wrap(DType.F32, wanted.getSegment(), Drafter.LAYERS, TOKENS, HEADS, SIZE));
+                    same.accept(parents.length - 1);
+                    assertThat(got.toHeapArray()).containsExactly(wanted.toHeapArray(), within(0.03f));
+                }
+            }
+        }
     }
 
     /** The gradients go into one array, and the forward result stays in the device's own tensors. */

@@ -4,13 +4,16 @@ import io.eyewall.DeviceException;
 import io.eyewall.spi.Workbench.Listing;
 import java.util.OptionalDouble;
 
-/** Attention as a TornadoVM user would write it without Eyewall: a matrix product, a softmax, and another product. */
+/** Attention as a user would write it without Eyewall: a matrix product, a softmax, and another product. */
 public interface Baseline {
     /** The kernels' time for all heads, or empty for a case that it cannot express or hold. A wrong result throws. */
     OptionalDouble millis(Listing device, Spec spec);
 
-    /** By name, as the class is compiled only when an SDK is installed. */
-    static Baseline load() {
+    /** TornadoVM's goes by name, as it is compiled only when an SDK is installed. */
+    static Baseline on(Listing device) {
+        if (!device.name().startsWith("tornado")) {
+            return new PlainLoop();
+        }
 
         try {
             Class.forName("uk.ac.manchester.tornado.matrix.MatrixMath");

@@ -37,6 +37,7 @@ final class DecodeStep {
     private final Case source;
     private final int layers;
     private final int context;
+    private final boolean changing;
     private final KvCache cache;
     private final List<Sequence> sequences;
     private final Tensor k;
@@ -49,12 +50,14 @@ final class DecodeStep {
     private final Replay replay;
     private String plan = "";
     private double planMillis;
+    private int steps;
 
     /** Every layer has the case's keys, in pages of its own. */
     private DecodeStep(Device device, Case source, Spec.StepSize size) {
         this.device = device;
         this.source = source;
         layers = size.layers();
+        changing = size.changing();
         HostArray q = source.get("q");
         HostArray keys = source.get("k");
         DType dtype = q.dtype().orElseThrow();
@@ -79,11 +82,16 @@ final class DecodeStep {
                         () -> new Result(device.zeros(dtype, q.sizes()), device.zeros(DType.F32, q.size(1), batch)))
                 .limit(layers)
                 .toList();
+        List<Tensor> sinks = Stream.generate(() -> source.get("sinks"))
+                .limit(source.has("sinks") ? layers : 0)
+                .map(logits -> device.copyOf(DType.F32, logits.data(), logits.sizes()))
+                .toList();
         Tensor newKeys = k.select(1, context - 1);
         Tensor newValues = v.select(1, context - 1);
         replay = new Replay(device, plans -> {
-            StepPlan attention = plans.getFirst();
             for (int layer = 0; layer < layers; layer++) {
+                StepPlan attention =
+                        sinks.isEmpty() ? plans.getFirst() : plans.getFirst().sinks(sinks.get(layer));
                 attention.step().rotate(queries.get(layer));
                 attention.step().append(layer, newKeys, newValues);
                 attention.run(
@@ -101,7 +109,9 @@ final class DecodeStep {
             DecodeStep step = new DecodeStep(device, source, size);
             step.fill();
             Device.Timing timing = new Stopwatch(true)
-                    .time(repeats -> Stream.generate(step::run).limit(repeats).toList());
+                    .time(repeats ->
+                            Stream.generate(step::runNext).limit(repeats).toList());
+            double launchesMillis = step.timeLaunches();
             Accuracy accuracy = step.judge();
             Work layer = Work.of(source);
             Work work = new Work(
@@ -110,7 +120,15 @@ final class DecodeStep {
                     layer.bytes() * size.layers(),
                     layer.multiplied());
             return new Measurement(
-                    spec, step.plan, timing, step.planMillis, OptionalDouble.empty(), work, accuracy, "float64");
+                    spec,
+                    step.plan,
+                    timing,
+                    step.planMillis,
+                    OptionalDouble.empty(),
+                    OptionalDouble.of(launchesMillis),
+                    work,
+                    accuracy,
+                    "float64");
         }
     }
 
@@ -129,24 +147,66 @@ final class DecodeStep {
         }
     }
 
-    /** Afterwards it takes the token back, so that every step has the same context. */
-    private Device.Timing run() {
+    private Device.Timing runNext() {
+        return run(changing && steps++ % 2 == 1 ? sequences.size() - 1 : sequences.size());
+    }
+
+    private StepPlan plan(int batch) {
+        return Attention.causal().plan(cache.step(sequences.subList(0, batch)).padTo(sequences.size()));
+    }
+
+    private Device.Timing run(int batch) {
         long start = System.nanoTime();
-        StepPlan attention = Attention.causal().plan(cache.step(sequences));
+        StepPlan attention = plan(batch);
         long planned = System.nanoTime();
         replay.run(attention);
         device.synchronize();
         double millis = (double) (System.nanoTime() - start) / 1e6;
         planMillis = (double) (planned - start) / 1e6;
         plan = attention.toString();
-        sequences.forEach(sequence -> sequence.truncate(context - 1));
+        takeBack();
         return new Device.Timing(millis, millis);
     }
 
-    /** One more step, on queries that have not been turned yet. Every row of every layer is judged, as layers with equal bits are alike. */
+    private double timeLaunches() {
+        StepPlan attention = plan(sequences.size());
+        double millis = Stopwatch.time(device, () -> replay.run(attention)).deviceMillis();
+        takeBack();
+        return millis;
+    }
+
+    /** So that every step has the same context. */
+    private void takeBack() {
+        sequences.forEach(sequence -> sequence.truncate(context - 1));
+    }
+
+    /** One more step of each size. The smaller is judged with the larger's last row in its padding. */
     private Accuracy judge() {
+        int last = sequences.size() - 1;
+        runOnFreshQueries(last + 1);
+        Accuracy ofAll = judgeResults();
+        if (!changing || !ofAll.holds()) {
+            return ofAll;
+        }
+        float[] out = results.getFirst().out().select(0, last).toFloatArray();
+        float[] lse = results.getFirst().lse().select(1, last).toFloatArray();
+        runOnFreshQueries(last);
+        for (Result result : results) {
+            result.out().select(0, last).copyFrom(out);
+            result.lse().select(1, last).copyFrom(lse);
+        }
+        return judgeResults();
+    }
+
+    private void runOnFreshQueries(int batch) {
         queries.forEach(q -> q.copyFrom(source.get("q").data()));
-        run();
+        results.forEach(
+                result -> result.out().copyFrom(new float[(int) result.out().elements()]));
+        run(batch);
+    }
+
+    /** Every row of every layer, as layers with equal bits are alike. */
+    private Accuracy judgeResults() {
         Map<String, HostArray> tensors = new HashMap<>(source.tensors());
         long kvHeads = source.get("k").size(2);
         tensors.put("q", rotated(source.get("q"), _ -> context - 1L));

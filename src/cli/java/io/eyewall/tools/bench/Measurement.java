@@ -22,6 +22,7 @@ import java.util.stream.Stream;
  * One benchmark case on one device.
  *
  * @param quantiseMillis what quantising the inputs takes, which the other times leave out
+ * @param launchesMillis of a whole step, what its launches take on the device
  * @param witness what every row was compared with
  */
 public record Measurement(
@@ -30,6 +31,7 @@ public record Measurement(
         Device.Timing timing,
         double planMillis,
         OptionalDouble quantiseMillis,
+        OptionalDouble launchesMillis,
         Work work,
         Verdict accuracy,
         String witness) {
@@ -118,6 +120,7 @@ public record Measurement(
                         timing,
                         planMillis,
                         quantiseMillis,
+                        OptionalDouble.empty(),
                         work,
                         witness.judge(result),
                         witness.name());
@@ -141,6 +144,7 @@ public record Measurement(
                         plan.toString(),
                         timing,
                         planMillis,
+                        OptionalDouble.empty(),
                         OptionalDouble.empty(),
                         work,
                         forward.holds() ? witness.judge(result, gradients) : forward,

@@ -45,7 +45,8 @@ public final class Results {
             "relative_rms_error",
             "plan",
             "compared_with",
-            "kernels");
+            "kernels",
+            "launches_ms");
 
     private Results() {}
 
@@ -74,6 +75,7 @@ public final class Results {
                             .put("tflops", m.teraflops().orElseThrow())
                             .put("share_of_ceiling", ceilings.leastMillis(m.work()) / m.medianMillis()));
             m.quantiseMillis().ifPresent(millis -> row.put("quantise_ms", millis));
+            m.launchesMillis().ifPresent(millis -> row.put("launches_ms", millis));
         } else {
             row.putNull("median_ms");
         }

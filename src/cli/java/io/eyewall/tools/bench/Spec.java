@@ -10,6 +10,7 @@ import io.eyewall.tools.cases.CaseOptions;
 import io.eyewall.tools.cases.Custom;
 import io.eyewall.tools.cases.Sizes;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
@@ -24,13 +25,33 @@ import java.util.stream.IntStream;
  * @param step present for a whole decode step, and {@code maker} then makes one layer's attention
  */
 public record Spec(String text, CaseMaker maker, Optional<StepSize> step) {
-    public record StepSize(int layers, int pageSize) {}
+    /** {@code changing} leaves the last sequence out of every other step. */
+    public record StepSize(int layers, int pageSize, boolean changing) {}
 
-    private static final Set<String> STEP_KEYS = Set.of("b", "s", "h", "hkv", "d", "dtype", "page", "layers");
+    private static final Set<String> STEP_KEYS =
+            Set.of("b", "s", "h", "hkv", "d", "dtype", "page", "layers", "sinks", "changing");
 
     private static final Set<String> KEYS = Set.of(
-            "b", "s", "sq", "h", "hkv", "d", "dv", "dtype", "page", "left", "topk", "records", "longest", "prefix",
-            "alibi", "sinks", "variant", "layers");
+            "b",
+            "s",
+            "sq",
+            "h",
+            "hkv",
+            "d",
+            "dv",
+            "dtype",
+            "page",
+            "left",
+            "topk",
+            "records",
+            "longest",
+            "prefix",
+            "alibi",
+            "sinks",
+            "variant",
+            "layers",
+            "changing",
+            "offset");
     private static final int DOCUMENTS = 8;
     private static final int RELATIVE_REACH = 1024;
 
@@ -55,7 +76,9 @@ public record Spec(String text, CaseMaker maker, Optional<StepSize> step) {
         if (kind.equals("step")) {
             return step(text, fields);
         }
-        require(!fields.values().containsKey("layers"), "layers is for the kind step");
+        for (String key : List.of("layers", "changing")) {
+            require(!fields.values().containsKey(key), "%s is for the kind step", key);
+        }
         boolean latent = kind.equals("mla");
         CaseMaker maker = new CaseMaker();
         int batch = size(fields, "b", 1);
@@ -88,6 +111,10 @@ public record Spec(String text, CaseMaker maker, Optional<StepSize> step) {
             require(latent, "records are for the kind mla");
             maker.records();
         }
+        if (fields.values().containsKey("offset")) {
+            require(!latent, "offset is not for the kind mla");
+            maker.offset(size(fields, "offset", 0));
+        }
         if (fields.values().containsKey("topk")) {
             int topK = size(fields, "topk", 0);
             require((long) batch * queries * topK <= Sizes.MAX_EXTENT, "b x sq x topk must be at most 2^29");
@@ -116,13 +143,18 @@ public record Spec(String text, CaseMaker maker, Optional<StepSize> step) {
                 "a step takes only the keys %s",
                 new TreeSet<>(STEP_KEYS));
         String layer = fields.values().entrySet().stream()
-                .filter(field -> !Set.of("page", "layers").contains(field.getKey()))
+                .filter(field -> !Set.of("page", "layers", "changing").contains(field.getKey()))
                 .map(field -> field.getKey() + "=" + field.getValue())
                 .collect(Collectors.joining(",", "decode:", ""));
         CaseMaker maker = read(layer)
                 .maker
                 .queries(IntStream.range(0, size(fields, "b", 1)).map(_ -> 1).toArray());
-        return new Spec(text, maker, Optional.of(new StepSize(size(fields, "layers", 32), size(fields, "page", 16))));
+        require(!fields.flag("changing") || size(fields, "b", 1) > 1, "changing needs b of 2 or more");
+        return new Spec(
+                text,
+                maker,
+                Optional.of(
+                        new StepSize(size(fields, "layers", 32), size(fields, "page", 16), fields.flag("changing"))));
     }
 
     private static void addSteps(CaseMaker maker, CaseOptions fields, int batch, int keys, int heads) {

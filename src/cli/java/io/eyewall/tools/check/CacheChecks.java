@@ -228,8 +228,20 @@ final class CacheChecks {
             expectRefusal(IllegalStateException.class, "before forking", sequence::fork);
             expectRefusal(IllegalArgumentException.class, "no layer 2", () -> step.append(2, x, x));
             expectRefusal(IllegalArgumentException.class, "k must be", () -> step.append(0, x.slice(1, 0, 1), x));
+            expectRefusal(IllegalStateException.class, "before saving", sequence::save);
+            expectRefusal(IllegalStateException.class, "before its plans", () -> step.padTo(2));
+            expectRefusal(IllegalStateException.class, "has no trees", () -> step.accept(0));
             sequence.truncate(0);
             expectRefusal(IllegalStateException.class, "step has ended", () -> step.append(0, x, x));
+            Step drafts = cache.step(List.of(sequence), 2);
+            expectRefusal(IllegalArgumentException.class, "from 2 to 8 rows", () -> drafts.padTo(9));
+            expectRefusal(IllegalStateException.class, "no rotary", () -> drafts.positions(new int[] {0, 0}));
+            expectRefusal(IllegalArgumentException.class, "1 parents", () -> drafts.trees(new int[] {-1}));
+            expectRefusal(IllegalArgumentException.class, "parent", () -> drafts.trees(new int[] {1, -1}));
+            expectRefusal(
+                    IllegalStateException.class,
+                    "before accepting",
+                    () -> drafts.trees(new int[] {-1, -1}).accept(1));
         }
         expectRefusal(IllegalStateException.class, "cache is closed", sequence::length);
     }

@@ -111,7 +111,7 @@ final class BenchCommand extends Subcommand {
         return 0;
     }
 
-    private List<ObjectNode> run(Listing found, List<Suites.Entry> entries, boolean withBaseline) {
+    private List<ObjectNode> run(Listing found, List<Suites.Entry> entries, boolean isSuite) {
         List<ObjectNode> rows = new ArrayList<>();
         try (Device device = deviceOptions.open(found)) {
             try (ProgressBar bar = progressBar(found.name(), entries.size(), cases.isEmpty())) {
@@ -119,7 +119,7 @@ final class BenchCommand extends Subcommand {
                     rows.addAll(measure(device, entry));
                     bar.step();
                 }
-                if (withBaseline && found.name().startsWith("tornado")) {
+                if (found.name().startsWith("cpu") || (isSuite && found.name().startsWith("tornado"))) {
                     addBaseline(found, rows);
                 }
             }
@@ -150,7 +150,7 @@ final class BenchCommand extends Subcommand {
     /** A device without F64 has none, which is no fault of Eyewall's. */
     private void addBaseline(Listing device, List<ObjectNode> rows) {
         try {
-            Baseline baseline = Baseline.load();
+            Baseline baseline = Baseline.on(device);
             rows.forEach(
                     row -> baseline.millis(device, Spec.parse(row.path("case").asText()))
                             .ifPresent(millis -> row.put("unfused_ms", millis)));

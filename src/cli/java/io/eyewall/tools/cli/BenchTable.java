@@ -34,7 +34,8 @@ final class BenchTable {
                     "vs unfused",
                     ratio -> formatted("%.1fx", ratio),
                     row -> field(row, "unfused_ms") / field(row, "median_ms"))),
-            List.of(figures("quantise ms", "quantise_ms", 1)));
+            List.of(figures("quantise ms", "quantise_ms", 1)),
+            List.of(figures("launches ms", "launches_ms", 1)));
 
     private record Column(String title, DoubleFunction<String> text, ToDoubleFunction<JsonNode> value) {}
 

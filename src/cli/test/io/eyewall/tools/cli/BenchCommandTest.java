@@ -26,6 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class BenchCommandTest {
     @Test
@@ -147,22 +148,23 @@ class BenchCommandTest {
         assertThat(search.devices())
                 .map(found -> Workbench.load().find(found.name()))
                 .allSatisfy(device -> {
-                    assertThat(Baseline.load()
+                    assertThat(Baseline.on(device)
                                     .millis(
                                             device,
                                             Spec.parse("prefill:b=2,s=40,sq=9,h=4,hkv=2,d=16,page=8,causal=true")))
                             .isPresent();
-                    assertThat(Baseline.load().millis(device, Spec.parse("prefill:s=40,softcap=1")))
+                    assertThat(Baseline.on(device).millis(device, Spec.parse("prefill:s=40,softcap=1")))
                             .isEmpty();
                 });
     }
 
-    @Test
-    void aWholeDecodeStepIsJudgedAndCountsEveryLayer(@TempDir Path folder) throws IOException {
+    @ParameterizedTest
+    @ValueSource(strings = {"", ",sinks=true,changing=true"})
+    void aWholeDecodeStepIsJudgedAndCountsEveryLayer(String more, @TempDir Path folder) throws IOException {
         Path file = folder.resolve("step.json");
 
         Invocation run = Invocation.of(
-                "bench", "--device", "cpu", "--case", "step:b=2,s=40,h=4,hkv=2,d=16,layers=3", "--json", file);
+                "bench", "--device", "cpu", "--case", "step:b=2,s=40,h=4,hkv=2,d=16,layers=3" + more, "--json", file);
 
         assertThat(run.status()).as(run.err()).isZero();
         JsonNode row = new ObjectMapper().readTree(file.toFile()).at("/rows/0");
@@ -171,5 +173,7 @@ class BenchCommandTest {
                 .isPositive()
                 .isEqualTo(row.path("wall_ms").asDouble());
         assertThat(row.path("kernels").asText()).isEqualTo("java");
+        assertThat(row.path("launches_ms").asDouble()).isPositive();
+        assertThat(row.has("unfused_ms")).isEqualTo(more.isEmpty());
     }
 }

@@ -33,7 +33,12 @@ public final class TensorFile implements AutoCloseable {
     private final Header header;
 
     /** {@code type} is as safetensors names it. */
-    public record Form(String type, List<Long> shape, long bytes) {}
+    public record Form(String type, List<Long> shape, long bytes) {
+        @Override
+        public String toString() {
+            return type + " " + shape + " in " + bytes + " bytes";
+        }
+    }
 
     private record Entry(Form form, long at) {}
 

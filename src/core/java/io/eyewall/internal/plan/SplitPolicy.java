@@ -2,8 +2,9 @@ package io.eyewall.internal.plan;
 
 import io.eyewall.internal.problem.Splitting;
 import java.util.List;
-import java.util.PriorityQueue;
-import java.util.stream.IntStream;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 
 /**
  * Into how many pieces each band's keys are divided.
@@ -69,25 +70,38 @@ record SplitPolicy(double pieceBlocks, int forced, String why) {
         return Math.max(1, Math.min(wanted, blocks));
     }
 
-    /** When the last item ends, if each free slot takes the longest item left. */
+    /** When the last item ends, if each free slot takes the longest item left. Like items go together, as every step is planned. */
     private long duration(List<Band> bands, int slots) {
-        IntStream.Builder costs = IntStream.builder();
+        NavigableMap<Long, Long> freeAt = new TreeMap<>(Map.of(0L, (long) slots));
+        itemsByCost(bands).descendingMap().forEach((cost, count) -> {
+            for (long left = count; left > 0; ) {
+                Map.Entry<Long, Long> free = freeAt.pollFirstEntry();
+                long taken = Math.min(left, free.getValue());
+                if (taken < free.getValue()) {
+                    freeAt.put(free.getKey(), free.getValue() - taken);
+                }
+                freeAt.merge(free.getKey() + cost, taken, Long::sum);
+                left -= taken;
+            }
+        });
+        return freeAt.lastKey();
+    }
+
+    private NavigableMap<Integer, Long> itemsByCost(List<Band> bands) {
+        NavigableMap<Integer, Long> items = new TreeMap<>();
         for (Band band : bands) {
             int pieces = pieces(band);
-            for (KeyBlocks keys : band.keys()) {
-                for (int piece = 0; piece < pieces; piece++) {
-                    costs.add((keys.count() + piece) / pieces + ITEM_COST);
+            List<KeyBlocks> keys = band.keys();
+            for (int first = 0, end = 0; first < keys.size(); first = end) {
+                int blocks = keys.get(first).count();
+                while (end < keys.size() && keys.get(end).count() == blocks) {
+                    end++;
                 }
+                long tiles = end - first;
+                items.merge(blocks / pieces + ITEM_COST, tiles * (pieces - blocks % pieces), Long::sum);
+                items.merge(blocks / pieces + ITEM_COST + 1, tiles * (blocks % pieces), Long::sum);
             }
         }
-        int[] ascending = costs.build().sorted().toArray();
-        PriorityQueue<Long> busyUntil = new PriorityQueue<>();
-        long last = 0;
-        for (int i = ascending.length - 1; i >= 0; i--) {
-            long end = (busyUntil.size() < slots ? 0 : busyUntil.remove()) + ascending[i];
-            busyUntil.add(end);
-            last = Math.max(last, end);
-        }
-        return last;
+        return items;
     }
 }
