@@ -59,7 +59,6 @@ def against(peer: str) -> Column:
 
 
 COLUMNS: dict[str, Column] = {
-    "Device": lambda row, _: f"`{row['device'].split(':')[0]}`",
     "ms": lambda row, _: rate(row["median_ms"]),
     "TFLOP/s": lambda row, _: rate(row["tflops"]),
     "KV GB/s": lambda row, _: rate(row["kv_gb_per_s"]),

@@ -115,7 +115,7 @@ final class Workers implements AutoCloseable {
             if (System.nanoTime() - start > SPIN_NANOS) {
                 return false;
             }
-            Thread.onSpinWait();
+            Thread.yield();
         }
         return true;
     }
