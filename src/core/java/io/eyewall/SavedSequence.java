@@ -33,7 +33,11 @@ public final class SavedSequence implements AutoCloseable {
         this.length = length;
     }
 
-    /** @throws IllegalArgumentException if the file is no saved sequence, is truncated, or is of a later version */
+    /**
+     * Reads a whole file into host memory.
+     *
+     * @throws IllegalArgumentException if the file is no saved sequence, is truncated, or is of a later version
+     */
     public static SavedSequence read(Path path) throws IOException {
         try {
             return checked(TensorFile.read(path));

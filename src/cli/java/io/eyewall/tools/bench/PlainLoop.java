@@ -21,15 +21,21 @@ public final class PlainLoop implements Baseline {
     private static final long MAX_KEY_FLOATS = 1 << 26;
 
     /** Keys and values are {@code [batch, keys, kvHeads, dim]}. */
-    private record Layer(Case source, float[] q, float[] k, float[] v, float[] out, float[] lse) {
+    private static final class Layer {
+        final Case source;
+        final float[] q;
+        final float[] k;
+        final float[] v;
+        final float[] out;
+        final float[] lse;
+
         Layer(Case source, int rows) {
-            this(
-                    source,
-                    floats(source.get("q")),
-                    floats(source.get("k")),
-                    floats(source.get("v")),
-                    floats(source.get("q")),
-                    new float[rows]);
+            this.source = source;
+            q = floats(source.get("q"));
+            k = floats(source.get("k"));
+            v = floats(source.get("v"));
+            out = new float[q.length];
+            lse = new float[rows];
         }
 
         void attend(int row) {

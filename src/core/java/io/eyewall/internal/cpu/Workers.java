@@ -101,14 +101,22 @@ final class Workers implements AutoCloseable {
 
     private void help(int worker) {
         while (!closed) {
-            if (!spinUntil(() -> current instanceof Job job && job.hasTasks())) {
+            if (!spinUntil(() -> drainCurrent(worker))) {
                 LockSupport.park(this);
-            } else if (current instanceof Job job) {
-                job.drain(worker);
             }
         }
     }
 
+    private boolean drainCurrent(int worker) {
+        Job job = current;
+        if (job == null || !job.hasTasks()) {
+            return false;
+        }
+        job.drain(worker);
+        return true;
+    }
+
+    @SuppressWarnings("ThreadPriorityCheck") // the thread that it waits for may need this core
     private static boolean spinUntil(BooleanSupplier condition) {
         long start = System.nanoTime();
         while (!condition.getAsBoolean()) {

@@ -97,7 +97,7 @@ record SplitPolicy(double pieceBlocks, int forced, String why) {
                 while (end < keys.size() && keys.get(end).count() == blocks) {
                     end++;
                 }
-                long tiles = end - first;
+                long tiles = (long) end - first;
                 items.merge(blocks / pieces + ITEM_COST, tiles * (pieces - blocks % pieces), Long::sum);
                 items.merge(blocks / pieces + ITEM_COST + 1, tiles * (blocks % pieces), Long::sum);
             }

@@ -37,7 +37,7 @@ class WorkersTest {
         assertThatThrownBy(() -> workers.forEach(workers.count(), (worker, _) -> {
                     started.countDown();
                     while (started.getCount() > 0) {
-                        Thread.yield();
+                        LockSupport.parkNanos(1000);
                     }
                     if (worker == 1) {
                         throw failure;
