@@ -111,20 +111,12 @@ public final class EncodeRows {
         } else {
             kernel.encodeWithOneScale();
         }
-        boolean needsAllRegisters = kernel.slice > 64 || (form.centred && form.dim > Sizes.MAX_HEAD_SIZE / 2);
-        return kernel.ptx.finish(target, LAYOUT, Coding.BLOCK, needsAllRegisters ? 1 : 3, WARPS * Float.BYTES);
+        return kernel.ptx.finish(target, LAYOUT, Coding.BLOCK, kernel.slice > 64 ? 1 : 3, WARPS * Float.BYTES);
     }
 
     private void encodeWithOneScale() {
         List<F32> firstSlice = load(0);
-        F32 inRow = largest(firstSlice);
-        for (int first = slice; first < channels; first += slice) {
-
-            if (fencesSlices) {
-                ptx.syncBlock();
-            }
-            inRow = inRow.maxOrNan(largest(load(first)));
-        }
+        F32 inRow = largestInRow(firstSlice);
         F32 largest = coding.isFp8Attention() ? acrossBlock(inRow) : inRow;
         F32 scale;
         UnaryOperator<F32> quotient;
@@ -163,6 +155,23 @@ public final class EncodeRows {
         });
     }
 
+    /** Unrotated whole slices are alike, so they take a loop: unrolled, their loads crowd the registers. */
+    private F32 largestInRow(List<F32> firstSlice) {
+        F32 inRow = largest(firstSlice);
+        int alike = form.codes.hadamard() > 1 ? slice : Math.max(slice, form.dim / slice * slice);
+        if (alike > slice) {
+            ptx.loop(
+                    slice, ptx.constant(alike), slice, skipped -> inRow.set(inRow.maxOrNan(largest(load(0, skipped)))));
+        }
+        for (int first = alike; first < channels; first += slice) {
+            if (fencesSlices) {
+                ptx.syncBlock();
+            }
+            inRow.set(inRow.maxOrNan(largest(load(first))));
+        }
+        return inRow;
+    }
+
     private void storeInGroups(int first, List<F32> values) {
         I64 target = target(field(Moves.TO_ROW));
         List<F32> scaled = new ArrayList<>();
@@ -186,8 +195,13 @@ public final class EncodeRows {
 
     /** A slice of the row, centred, multiplied and rotated. */
     private List<F32> load(int first) {
+        return load(first, ptx.constant(0));
+    }
+
+    private List<F32> load(int first, I32 skipped) {
         Pred reads = field(Moves.FROM_OUTER).greaterThan(Moves.NOWHERE);
-        I64 row = FROM.at(ptx, field(Moves.FROM_OUTER).max(0), field(Moves.FROM_ROW), head);
+        I64 row = FROM.at(ptx, field(Moves.FROM_OUTER).max(0), field(Moves.FROM_ROW), head)
+                .plus(skipped, form.source.bytes());
         int hadamard = form.codes.hadamard();
         int end = Math.min(form.dim, first + slice);
         List<F32> values = new ArrayList<>();
@@ -199,7 +213,7 @@ public final class EncodeRows {
                             : List.of(reads.not().select(0, row.load(form.source, offset))));
         }
         if (form.centred) {
-            subtractCentre(values, first, reads);
+            subtractCentre(values, skipped.plus(first), reads);
         }
         for (int c = 0; c < values.size(); c++) {
             F32 x = coding.hasNarrowScales() ? values.get(c).times(FACTOR.get(ptx)) : values.get(c);
@@ -218,10 +232,11 @@ public final class EncodeRows {
         return values;
     }
 
-    private void subtractCentre(List<F32> values, int first, Pred reads) {
-        I64 centre = CENTRES.at(ptx, field(Moves.SEQUENCE), ptx.constant(0), head);
+    private void subtractCentre(List<F32> values, I32 first, Pred reads) {
+        I64 centre =
+                CENTRES.at(ptx, field(Moves.SEQUENCE), ptx.constant(0), head).plus(first, Float.BYTES);
         for (int quad = 0; quad < values.size(); quad += 4) {
-            List<F32> four = centre.loadVector(reads, DType.F32, (long) (first + quad) * Float.BYTES);
+            List<F32> four = centre.loadVector(reads, DType.F32, (long) quad * Float.BYTES);
             for (int c = quad; c < Math.min(quad + 4, values.size()); c++) {
                 values.set(c, values.get(c).minus(four.get(c - quad)));
             }
