@@ -31,9 +31,9 @@ public final class PlainLoop implements Baseline {
 
         Layer(Case source, int rows) {
             this.source = source;
-            q = floats(source.get("q"));
-            k = floats(source.get("k"));
-            v = floats(source.get("v"));
+            q = source.get("q").floats("q");
+            k = source.get("k").floats("k");
+            v = source.get("v").floats("v");
             out = new float[q.length];
             lse = new float[rows];
         }
@@ -104,13 +104,5 @@ public final class PlainLoop implements Baseline {
         if (!accuracy.holds()) {
             throw new DeviceException("the plain loop is wrong: " + accuracy);
         }
-    }
-
-    private static float[] floats(HostArray array) {
-        float[] floats = new float[(int) array.elements()];
-        for (int i = 0; i < floats.length; i++) {
-            floats[i] = (float) array.get(i);
-        }
-        return floats;
     }
 }
