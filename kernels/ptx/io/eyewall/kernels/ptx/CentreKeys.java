@@ -63,8 +63,7 @@ public final class CentreKeys {
     public static Source shift(DType dtype, Target target) {
         CentreKeys kernel = new CentreKeys(dtype);
         if (target.hasDependentLaunch()) {
-            kernel.ptx.op(
-                    "griddepcontrol.launch_dependents"); // attention runs meanwhile, and waits before its epilogue
+            kernel.ptx.admitCompany(); // attention runs meanwhile, and waits before its epilogue
         }
         I32 count = kernel.header(Centring.QUERY_COUNT);
         return WarpTasks.emit(

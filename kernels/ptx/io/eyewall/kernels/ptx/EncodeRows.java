@@ -107,7 +107,7 @@ public final class EncodeRows {
     public static Source emit(Form form, Target target) {
         EncodeRows kernel = new EncodeRows(form, target);
         if (kernel.coding.hasNarrowScales()) {
-            kernel.slices().forEach(first -> kernel.storeInGroups(first, kernel.load(first)));
+            kernel.encodeInGroups();
         } else {
             kernel.encodeWithOneScale();
         }
@@ -172,8 +172,21 @@ public final class EncodeRows {
         return inRow;
     }
 
-    private void storeInGroups(int first, List<F32> values) {
-        I64 target = target(field(Moves.TO_ROW));
+    /** Whole slices take a loop: unrolled, a latent's take seconds to compile. */
+    private void encodeInGroups() {
+        int whole = form.dim / slice * slice;
+        if (whole > 0) {
+            ptx.loop(0, ptx.constant(whole), slice, skipped -> storeInGroups(skipped, load(0, skipped)));
+        }
+        if (whole < channels) {
+            storeInGroups(ptx.constant(whole), load(whole));
+        }
+    }
+
+    private void storeInGroups(I32 first, List<F32> values) {
+        I64 row = target(field(Moves.TO_ROW));
+        I64 codes = row.plus(first.over(coding.codesInByte()), 1);
+        I64 scales = row.plus(first.over(Coding.GROUP), 1);
         List<F32> scaled = new ArrayList<>();
         for (int c = 0; c < values.size(); c += Coding.GROUP) {
             List<F32> group = values.subList(c, c + Coding.GROUP);
@@ -185,26 +198,27 @@ public final class EncodeRows {
             I32 code = distance(group, coarse).lessThan(distance(group, fine)).select(coarse, fine);
             writes.guard(
                     "st.global.u8",
-                    target.at((long) form.codes.scalesAt() + (first + c) / Coding.GROUP),
+                    scales.at((long) form.codes.scalesAt() + c / Coding.GROUP),
                     wanted.isNan().select(ptx.constant(CodeOrder.NAN_SCALE), code));
             UnaryOperator<F32> quotient = dividingBy(Minifloats.decode(code, Minifloat.E4M3));
             group.forEach(x -> scaled.add(quotient.apply(x)));
             if (scaled.size() % Coding.CHANNELS == 0) {
-                int chunk = first + scaled.size() - Coding.CHANNELS;
-                storeChunk(target, chunk / coding.codesInByte(), chunk, channel -> scaled.get(channel - first));
+                int chunk = scaled.size() - Coding.CHANNELS;
+                storeChunk(codes, chunk / coding.codesInByte(), chunk, scaled::get);
             }
         }
     }
 
     /** The sum of a group's distances from the values that it can take with this scale. */
-    private static F32 distance(List<F32> group, I32 scaleCode) {
+    private F32 distance(List<F32> group, I32 scaleCode) {
         F32 scale = Minifloats.decode(scaleCode, Minifloat.E4M3);
-        List<F32> levels = IntStream.range(1, 8)
-                .mapToObj(code -> scale.times(Minifloat.E2M1.decode(code)))
-                .toList();
+        UnaryOperator<F32> quotient = dividingBy(scale);
+        F32 top = ptx.constant(coding.element().largest());
         return group.stream()
                 .map(F32::abs)
-                .map(x -> levels.stream().map(level -> x.minus(level).abs()).reduce(x, F32::min))
+                .map(x -> Minifloats.round(quotient.apply(x).min(top), coding.element())
+                        .fma(scale.negate(), x)
+                        .abs())
                 .reduce(F32::plus)
                 .orElseThrow();
     }

@@ -8,6 +8,7 @@ import static io.eyewall.kernels.ptx.attention.AttentionArguments.VALUE_UNIT;
 
 import io.eyewall.internal.memory.Codes;
 import io.eyewall.internal.memory.Coding;
+import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.plan.WorkTable;
 import io.eyewall.kernels.ptx.attention.AttentionArguments;
 import io.eyewall.kernels.ptx.attention.Epilogue;
@@ -84,7 +85,7 @@ public final class GeneralForward {
                                 scores.of(weights, block),
                                 Collections.nCopies(rows.size(), scores.unit()),
                                 ptx.constant(1f))
-                        .update((_, _, weight) -> Minifloats.roundToE4m3(weight));
+                        .update((_, _, weight) -> Minifloats.round(weight, Minifloat.E4M3));
             } else {
                 scores.weigh(weights, block, softmax);
             }

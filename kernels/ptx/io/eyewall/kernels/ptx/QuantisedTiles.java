@@ -5,6 +5,7 @@ import static io.eyewall.kernels.ptx.attention.AttentionArguments.KEY_UNIT;
 import static io.eyewall.kernels.ptx.attention.AttentionArguments.VALUE_UNIT;
 
 import io.eyewall.DType;
+import io.eyewall.internal.memory.Minifloat;
 import io.eyewall.internal.memory.Records;
 import io.eyewall.internal.plan.Tile;
 import io.eyewall.internal.plan.WorkTable;
@@ -169,7 +170,7 @@ final class QuantisedTiles implements MmaTiles {
             }
             scaling.absorb(products, block, tile.fp8Scales(ptx.constant(0), 0));
             if (!variant.nativeFp8()) {
-                products.update((_, _, weight) -> Minifloats.roundToE4m3(weight));
+                products.update((_, _, weight) -> Minifloats.round(weight, Minifloat.E4M3));
             }
         }
 

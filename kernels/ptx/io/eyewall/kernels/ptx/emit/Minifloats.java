@@ -1,7 +1,6 @@
 package io.eyewall.kernels.ptx.emit;
 
 import io.eyewall.DType;
-import io.eyewall.internal.memory.Coding;
 import io.eyewall.internal.memory.Minifloat;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -95,9 +94,11 @@ public final class Minifloats {
         return ptx.i32("mov.b32", Ptx.vector(low, high));
     }
 
-    /** The nearest E4M3 value, for a weight from 0 to 448. See {@link Coding#roundedWeight}. */
-    public static F32 roundToE4m3(F32 weight) {
-        F32 larger = weight.times(Coding.SPLITTER).max(weight.ptx.constant(Coding.LEAST_SPLITTER));
-        return larger.minus(larger.minus(weight));
+    /** The nearest value, from 0 to the format's largest, by Veltkamp's splitting. A tie may go either way. */
+    public static F32 round(F32 magnitude, Minifloat format) {
+        F32 larger = magnitude
+                .times((1 << (MANTISSA - format.mantissaBits)) + 1)
+                .max(magnitude.ptx.constant(Math.scalb(1.5f * format.decode(1), MANTISSA)));
+        return larger.minus(larger.minus(magnitude));
     }
 }

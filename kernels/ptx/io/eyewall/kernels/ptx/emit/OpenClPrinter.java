@@ -43,6 +43,7 @@ public final class OpenClPrinter {
                         + printer.signature(kernel) + printer.text + "}\n",
                 kernel.threads(),
                 kernel.sharedBytes() + exchangeBytes,
+                false,
                 List.copyOf(printer.parameters));
     }
 

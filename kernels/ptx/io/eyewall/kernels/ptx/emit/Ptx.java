@@ -22,6 +22,7 @@ public final class Ptx {
     private final Map<String, Integer> registers = new TreeMap<>();
     private List<Statement> statements = new ArrayList<>();
     private boolean fp8Products;
+    private boolean hasCompany;
 
     /** For a kernel whose warps have {@link #WARP} lanes on every device. */
     public Ptx() {
@@ -216,12 +217,18 @@ public final class Ptx {
         fp8Products = true;
     }
 
+    /** Lets the next kernel start, on the same processors. It must wait for this one's results itself. */
+    public void admitCompany() {
+        op("griddepcontrol.launch_dependents");
+        hasCompany = true;
+    }
+
     /** The finished module. {@code resident} blocks must fit one multiprocessor's registers. */
     public Source finish(Target target, Arguments arguments, int threads, int resident, int sharedBytes) {
         Kernel kernel = new Kernel(statements, registers, spread, arguments.bytes(), threads, resident, sharedBytes);
         Dialect dialect = target.dialect();
         return dialect == null
-                ? new Source(PtxPrinter.print(kernel, target, fp8Products), threads, sharedBytes, List.of())
+                ? new Source(PtxPrinter.print(kernel, target, fp8Products), threads, sharedBytes, hasCompany, List.of())
                 : OpenClPrinter.print(kernel, dialect);
     }
 

@@ -18,6 +18,7 @@ import java.util.List;
 /** Has the driver compile kernels, and launches them. */
 final class Modules implements AutoCloseable {
     private static final int MAX_DYNAMIC_SHARED = 8;
+    private static final int PREFERRED_SHARED_PERCENT = 9;
     private static final int ERROR_LOG = 5;
     private static final int ERROR_LOG_SIZE = 6;
 
@@ -112,6 +113,9 @@ final class Modules implements AutoCloseable {
                 long function = context.get(
                         Driver.FUNCTION, module, arena.allocateFrom(Ptx.ENTRY).address());
                 context.call(Driver.SET_FUNCTION_ATTRIBUTE, function, MAX_DYNAMIC_SHARED, source.sharedBytes());
+                if (source.hasCompany()) { // a processor cannot turn its L1 into shared memory while it has work
+                    context.call(Driver.SET_FUNCTION_ATTRIBUTE, function, PREFERRED_SHARED_PERCENT, 100);
+                }
                 loaded.add(module);
                 return new Function(this, module, function, source.threads(), source.sharedBytes());
             } catch (DeviceException e) {
