@@ -14,6 +14,7 @@ import io.eyewall.internal.problem.Heads;
 import io.eyewall.internal.problem.Layout;
 import io.eyewall.internal.problem.Moves;
 import io.eyewall.internal.problem.Origin;
+import io.eyewall.internal.problem.Partial;
 import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Rotation;
 import io.eyewall.internal.problem.Route;
@@ -151,9 +152,19 @@ public final class Parts {
         return device.custody().call(() -> device.engine().newSideStream());
     }
 
-    /** Into F32. Either may be that already. */
-    public static Result merge(Result earlier, Result later) {
-        return earlier.merge(later, later.out().dtype(), DType.F32);
+    /** From two to {@link Partial#MOST_MERGED} results. Any of them, and the target, may be F32 beside one 16-bit type. */
+    public static void merge(List<Result> parts, Result into) {
+        Device device = into.out().device();
+        device.custody().run(() -> {
+            Function<Result, Partial> partial = each ->
+                    each.partial(device, each.out().dtype(), into.out().view().shape());
+            into.out().markWritten(device, "out");
+            into.lse().markWritten(device, "lse");
+            Partial joined = partial.apply(into);
+            device.engine().merge(parts.stream().map(partial).toList(), joined);
+            joined.out().written();
+            joined.lse().written();
+        });
     }
 
     /** To an F32 total of its shape, which is that of q. */

@@ -20,11 +20,6 @@ public record Result(Tensor out, Tensor lse) implements AutoCloseable, Scope.Mem
      * with {@code lse} −∞) changes nothing. Give sinks to only one of the two.
      */
     public Result merge(Result other) {
-        return merge(other, out.dtype(), out.dtype());
-    }
-
-    /** With a result of {@code otherType}, into one of {@code joinedType}. */
-    Result merge(Result other, DType otherType, DType joinedType) {
         Device device = out.device();
         return device.custody().call(() -> {
             List<Long> shape = out.view().shape();
@@ -41,13 +36,10 @@ public record Result(Tensor out, Tensor lse) implements AutoCloseable, Scope.Mem
                     shape.get(shape.size() - 3) * shape.get(shape.size() - 2) <= 1 << 30,
                     "merge takes at most 2^30 tokens times heads a sequence, but out is %s",
                     out);
-            Partial a = partial(device, out.dtype(), shape);
-            Partial b = other.partial(device, otherType, shape);
+            DType dtype = out.dtype();
+            List<Partial> parts = List.of(partial(device, dtype, shape), other.partial(device, dtype, shape));
             return compute(
-                    device,
-                    joinedType,
-                    shape,
-                    joined -> device.engine().merge(a, b, joined.partial(device, joinedType, shape)));
+                    device, dtype, shape, joined -> device.engine().merge(parts, joined.partial(device, dtype, shape)));
         });
     }
 
@@ -79,7 +71,7 @@ public record Result(Tensor out, Tensor lse) implements AutoCloseable, Scope.Mem
         return out.size() == 3 ? List.of(out.get(1), out.get(0)) : List.of(out.get(0), out.get(2), out.get(1));
     }
 
-    private Partial partial(Device device, DType dtype, List<Long> shape) {
+    Partial partial(Device device, DType dtype, List<Long> shape) {
         out.requireForm("out", dtype, shape);
         lse.requireForm("lse", DType.F32, lseShape(shape));
         return new Partial(out.rows(device, "out"), Rows.ofScalars("lse", lse.readable(device, "lse")));

@@ -41,7 +41,7 @@ public final class MergeKernel {
         }
     }
 
-    /** One token of the caller's two results. */
+    /** One token of the caller's results. */
     public void run(List<Partial> parts, Partial into, int outer, int row) {
         float[] logs = new float[parts.size()];
         float[] ones = new float[parts.size()];

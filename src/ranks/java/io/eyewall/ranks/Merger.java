@@ -1,30 +1,46 @@
 package io.eyewall.ranks;
 
-import static java.util.Objects.requireNonNull;
-
+import io.eyewall.DType;
 import io.eyewall.Parts;
 import io.eyewall.Result;
-import org.jspecify.annotations.Nullable;
+import io.eyewall.Tensor;
+import io.eyewall.internal.problem.Partial;
+import java.util.ArrayList;
+import java.util.List;
 
-/** Merges any number of results. The total is F32: in 16 bits, the roundings of eight ranks' merges can pass the error bound. */
+/**
+ * Merges any number of results, several at a time, so that their total is seldom read and written. That is F32: in 16 bits, the roundings of many ranks'
+ * merges can pass the error bound.
+ */
 final class Merger {
-    private @Nullable Result total;
+    private final List<Result> waiting = new ArrayList<>();
 
     /** It takes over the result's tensors. */
     void add(Result result) {
-
-        if (total == null) {
-            total = result;
-            return;
+        if (waiting.size() == Partial.MOST_MERGED) {
+            Result total = roomLike(result, DType.F32);
+            finishInto(total);
+            waiting.add(total);
         }
-        try (Result earlier = total;
-                result) {
-            total = Parts.merge(earlier, result);
-        }
+        waiting.add(result);
     }
 
-    /** After at least one {@link #add}. A single result keeps its type. */
-    Result finish() {
-        return requireNonNull(total);
+    /** After at least one {@link #add}. */
+    void finishInto(Result target) {
+        if (waiting.size() == 1) {
+            target.out().copyFrom(waiting.getFirst().out());
+            target.lse().copyFrom(waiting.getFirst().lse());
+        } else {
+            Parts.merge(waiting, target);
+        }
+        waiting.forEach(Result::close);
+        waiting.clear();
+    }
+
+    static Result roomLike(Result like, DType dtype) {
+        Tensor out = like.out();
+        return new Result(
+                Parts.allocate(out.device(), dtype, out.shape()),
+                Parts.allocate(out.device(), DType.F32, like.lse().shape()));
     }
 }

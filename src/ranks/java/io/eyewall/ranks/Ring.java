@@ -142,13 +142,7 @@ final class Ring implements Scheme {
     }
 
     private void write(Map<Strip, Merger> results, Result into) {
-        results.forEach((strip, merger) -> {
-            try (Result merged = merger.finish()) {
-                Result target = rows(into, strip);
-                target.out().copyFrom(merged.out());
-                target.lse().copyFrom(merged.lse());
-            }
-        });
+        results.forEach((strip, merger) -> merger.finishInto(rows(into, strip)));
     }
 
     private List<Tensor> seen(Keys own, Meeting meeting) {

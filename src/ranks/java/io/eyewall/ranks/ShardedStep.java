@@ -143,9 +143,9 @@ public final class ShardedStep implements AutoCloseable {
         Tensor lses = peers.allGather(partial.lse());
         Merger merger = new Merger();
         peers.ranks().forEach(rank -> merger.add(new Result(outs.select(0, rank), lses.select(0, rank))));
-        Result total = merger.finish();
-        DType dtype = partial.out().dtype();
-        return total.out().dtype() == dtype ? total : new Result(total.out().convert(dtype), total.lse());
+        Result total = Merger.roomLike(partial, partial.out().dtype());
+        merger.finishInto(total);
+        return total;
     }
 
     private Planned plan(Attention attention, int layer) {

@@ -198,12 +198,11 @@ final class CpuEngine implements Engine {
     }
 
     @Override
-    public void merge(Partial a, Partial b, Partial into) {
+    public void merge(List<Partial> parts, Partial into) {
         Rows out = into.out();
         workers.forEach(
                 out.outer() * out.rows(),
-                (worker, token) ->
-                        mergers.get(worker).run(List.of(a, b), into, token / out.rows(), token % out.rows()));
+                (worker, token) -> mergers.get(worker).run(parts, into, token / out.rows(), token % out.rows()));
     }
 
     @Override

@@ -84,8 +84,8 @@ public interface Engine extends AutoCloseable {
     /** Adds rows of a float type, of at most MLA's size, to F32 ones. */
     void add(Rows term, Rows total);
 
-    /** Joins two results over disjoint keys. Of 16-bit types, the three have at most one. */
-    void merge(Partial a, Partial b, Partial into);
+    /** Joins from two to {@link Partial#MOST_MERGED} results over disjoint keys. Of 16-bit types, all have at most one. */
+    void merge(List<Partial> parts, Partial into);
 
     /** Captures the launches that {@code body} makes, without running them. Empty if this engine cannot. */
     default Optional<Recording> record(Runnable body) {

@@ -28,8 +28,8 @@ import io.eyewall.internal.problem.Problem;
 import io.eyewall.internal.problem.Totals;
 import io.eyewall.kernels.ptx.CopyRows;
 import io.eyewall.kernels.ptx.ListKeys;
-import io.eyewall.kernels.ptx.PairMerge;
 import io.eyewall.kernels.ptx.Remainders;
+import io.eyewall.kernels.ptx.ResultMerge;
 import io.eyewall.kernels.ptx.WarpTasks;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Source;
@@ -39,6 +39,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /** The host side of the emitted kernels, in either language: which to write, with what arguments, and in what order. A subclass has the memory, and compiles. */
 public abstract class GpuEngine implements Engine {
@@ -246,20 +247,20 @@ public abstract class GpuEngine implements Engine {
     }
 
     @Override
-    public void merge(Partial a, Partial b, Partial into) {
+    public void merge(List<Partial> parts, Partial into) {
         Rows out = into.out();
-        List<Partial> partials = List.of(a, b, into);
+        List<Partial> partials = Stream.concat(parts.stream(), Stream.of(into)).toList();
         List<DType> types = partials.stream().map(each -> each.out().dtype()).toList();
-        Compiled kernel = compile(List.of(PairMerge.class, types), target -> PairMerge.emit(types, target));
+        Compiled kernel = compile(List.of(ResultMerge.class, types), target -> ResultMerge.emit(types, target));
         MemorySegment arguments = arguments();
         for (int i = 0; i < partials.size(); i++) {
-            PairMerge.OUTS.get(i).set(arguments, partials.get(i).out());
-            PairMerge.LSES.get(i).set(arguments, partials.get(i).lse());
+            ResultMerge.OUTS.get(i).set(arguments, partials.get(i).out());
+            ResultMerge.LSES.get(i).set(arguments, partials.get(i).lse());
         }
-        PairMerge.OUTER.set(arguments, out.outer());
-        PairMerge.ROWS.set(arguments, out.rows());
-        PairMerge.HEADS.set(arguments, out.heads());
-        PairMerge.CHANNELS.set(arguments, out.dim());
+        ResultMerge.OUTER.set(arguments, out.outer());
+        ResultMerge.ROWS.set(arguments, out.rows());
+        ResultMerge.HEADS.set(arguments, out.heads());
+        ResultMerge.CHANNELS.set(arguments, out.dim());
         launchWarps(kernel, (long) out.outer() * out.rows() * out.heads(), false);
     }
 

@@ -30,10 +30,10 @@ import io.eyewall.kernels.ptx.GeneralBackward;
 import io.eyewall.kernels.ptx.ListKeys;
 import io.eyewall.kernels.ptx.MmaBackward;
 import io.eyewall.kernels.ptx.MoveRows;
-import io.eyewall.kernels.ptx.PairMerge;
 import io.eyewall.kernels.ptx.PeakProducts;
 import io.eyewall.kernels.ptx.QueryPasses;
 import io.eyewall.kernels.ptx.Remainders;
+import io.eyewall.kernels.ptx.ResultMerge;
 import io.eyewall.kernels.ptx.SplitMerge;
 import io.eyewall.kernels.ptx.attention.Variant;
 import io.eyewall.kernels.ptx.emit.Source;
@@ -79,7 +79,8 @@ public final class KernelCatalogue {
         for (DType dtype : List.of(DType.BF16, DType.F16, DType.F32)) {
             entries.add(new Entry("split-merge-" + dtype, () -> SplitMerge.emit(dtype, 128, target)));
             entries.add(new Entry(
-                    "pair-merge-" + dtype, () -> PairMerge.emit(List.of(DType.F32, dtype, dtype), target)));
+                    "result-merge-" + dtype,
+                    () -> ResultMerge.emit(List.of(DType.F32, dtype, dtype, dtype, dtype, dtype), target)));
             entries.add(new Entry("add-" + dtype, () -> CopyRows.adding(dtype, target)));
             entries.add(new Entry("centres-" + dtype, () -> CentreKeys.find(dtype, target)));
             entries.add(new Entry("shifts-" + dtype, () -> CentreKeys.shift(dtype, target)));

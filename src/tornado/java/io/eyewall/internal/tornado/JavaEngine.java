@@ -203,8 +203,8 @@ final class JavaEngine implements Lodger {
     }
 
     @Override
-    public void merge(Partial a, Partial b, Partial into) {
-        JavaPairs.merge(this, a, b, into);
+    public void merge(List<Partial> parts, Partial into) {
+        JavaPairs.merge(this, parts, into);
     }
 
     @Override

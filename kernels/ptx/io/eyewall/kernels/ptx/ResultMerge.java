@@ -1,6 +1,7 @@
 package io.eyewall.kernels.ptx;
 
 import io.eyewall.DType;
+import io.eyewall.internal.problem.Partial;
 import io.eyewall.kernels.ptx.attention.OnlineSoftmax;
 import io.eyewall.kernels.ptx.emit.Arguments;
 import io.eyewall.kernels.ptx.emit.Arguments.IntField;
@@ -19,16 +20,16 @@ import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Joins two of the caller's results. A warp takes one row at a time. */
-public final class PairMerge {
+/** Joins several of the caller's results. A warp takes one row at a time. */
+public final class ResultMerge {
     public static final Arguments LAYOUT = new Arguments();
 
-    /** The two results, then the one that they are joined into. */
+    /** The results, then the one that they are joined into. */
     public static final List<RowsField> OUTS =
-            Stream.generate(LAYOUT::newRows).limit(3).toList();
+            Stream.generate(LAYOUT::newRows).limit(Partial.MOST_MERGED + 1).toList();
 
     public static final List<RowsField> LSES =
-            Stream.generate(LAYOUT::newRows).limit(3).toList();
+            Stream.generate(LAYOUT::newRows).limit(Partial.MOST_MERGED + 1).toList();
     public static final IntField OUTER = LAYOUT.newInt();
     public static final IntField ROWS = LAYOUT.newInt();
     public static final IntField HEADS = LAYOUT.newInt();
@@ -37,23 +38,27 @@ public final class PairMerge {
     /** The channels that a lane loads before it waits for any. */
     private static final int AT_ONCE = 4;
 
-    private PairMerge() {}
+    private ResultMerge() {}
 
-    /** {@code types} are those of {@link #OUTS}. */
+    /** {@code types} are those of the {@link #OUTS} in use. */
     public static Source emit(List<DType> types, Target target) {
         Ptx ptx = new Ptx();
         I32 heads = HEADS.get(ptx);
+        int parts = types.size() - 1;
         return WarpTasks.emit(ptx, target, LAYOUT, OUTER.get(ptx), ROWS.get(ptx).times(heads), (outer, task) -> {
-            Function<RowsField, I64> locate = tensor -> tensor.at(ptx, outer, task.over(heads), task.modulo(heads));
-            List<I64> outs = OUTS.stream().map(locate).toList();
-            List<I64> lses = LSES.stream().map(locate).toList();
-            F32 lseA = lses.get(0).load(DType.F32, 0);
-            F32 lseB = lses.get(1).load(DType.F32, 0);
-            F32 shift = OnlineSoftmax.shift(lseA.max(lseB));
-            F32 weightA = lseA.minus(shift).exp();
-            F32 weightB = lseB.minus(shift).exp();
-            OnlineSoftmax.Total total = new OnlineSoftmax.Total(shift, weightA.plus(weightB));
-            lses.get(2).store(ptx.lane().is(0), DType.F32, 0, total.lse());
+            I32 row = task.over(heads);
+            I32 head = task.modulo(heads);
+            Function<RowsField, I64> locate = tensor -> tensor.at(ptx, outer, row, head);
+            List<I64> outs = OUTS.stream().limit(types.size()).map(locate).toList();
+            List<F32> lses = LSES.stream()
+                    .limit(parts)
+                    .map(lse -> locate.apply(lse).load(DType.F32, 0))
+                    .toList();
+            F32 shift = OnlineSoftmax.shift(lses.stream().reduce(F32::max).orElseThrow());
+            List<F32> weights = lses.stream().map(lse -> lse.minus(shift).exp()).toList();
+            OnlineSoftmax.Total total = new OnlineSoftmax.Total(
+                    shift, weights.stream().reduce(F32::plus).orElseThrow());
+            locate.apply(LSES.get(parts)).store(ptx.lane().is(0), DType.F32, 0, total.lse());
             F32 factor = total.factor(ptx);
             I32 channels = CHANNELS.get(ptx);
             ptx.loop(0, channels, AT_ONCE * Ptx.WARP, first -> {
@@ -67,15 +72,20 @@ public final class PairMerge {
                                 types.get(which),
                                 (long) i * Ptx.WARP * types.get(which).bytes());
                 List<F32> sums = IntStream.range(0, AT_ONCE)
-                        .mapToObj(i ->
-                                load.apply(0, i).fma(weightA, load.apply(1, i).times(weightB)))
+                        .mapToObj(i -> {
+                            F32 sum = load.apply(parts - 1, i).times(weights.getLast());
+                            for (int part = parts - 2; part >= 0; part--) {
+                                sum = load.apply(part, i).fma(weights.get(part), sum);
+                            }
+                            return sum;
+                        })
                         .toList();
                 for (int i = 0; i < AT_ONCE; i++) {
-                    own.apply(2)
+                    own.apply(parts)
                             .store(
                                     exists.apply(i),
-                                    types.get(2),
-                                    (long) i * Ptx.WARP * types.get(2).bytes(),
+                                    types.get(parts),
+                                    (long) i * Ptx.WARP * types.get(parts).bytes(),
                                     sums.get(i).times(factor));
                 }
             });
