@@ -26,6 +26,7 @@ import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -144,12 +145,12 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
         for (int rank = 0; rank < group.size(); rank++) {
             rankMillis.add(inTurn(group, rank, () -> {
                 LoadedCase all = CaseRows.load(device, source, List.of(), CaseRows.allKeys(source));
-                return Stopwatch.time(
-                                device,
-                                () -> sharded.plan()
-                                        .forwardAlone(sharded.shard().q(), all.k(), all.v())
-                                        .close())
-                        .deviceMillis();
+                // As many calls as ranks, which last as long as the one device's: a card is faster in short bursts.
+                Runnable calls = () -> IntStream.range(0, group.size())
+                        .forEach(_ -> sharded.plan()
+                                .forwardAlone(sharded.shard().q(), all.k(), all.v())
+                                .close());
+                return Stopwatch.time(device, calls).deviceMillis() / group.size();
             }));
         }
         return new Alone(rankMillis, inTurn(group, 0, () -> {
