@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 try:
+    import peers_mla
     import peers_torch
 except ModuleNotFoundError as missing:
     sys.exit(f"peers: {missing}: this benchmark needs PyTorch")
@@ -41,7 +42,8 @@ class Eyewall:
 
 def compare(eyewall: Eyewall, spec: str, peers: list[str], rounds: int) -> Row:
     ours = [eyewall.measure(spec)]  # first, as it checks the SPEC
-    case = peers_torch.Case(spec, "cpu" if peers == ["cpu"] else "cuda")
+    on = "cpu" if peers == ["cpu"] else "cuda"
+    case = peers_mla.Case(spec) if peers == ["flashmla"] else peers_torch.Case(spec, on)
     theirs: dict[str, list[float]] = {peer: [] for peer in peers}
     for turn in range(rounds):
         for peer in peers:
@@ -64,12 +66,14 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     chosen = parser.parse_args()
     on_cpu = chosen.device.startswith("cpu")
-    on_gpu = ["cudnn", "fa2", "fa3"] if peers_torch.has_fa3() else ["cudnn", "fa2"]
-    chosen.peer = chosen.peer or (["cpu"] if on_cpu else on_gpu)
-    if "fa3" in chosen.peer and not peers_torch.has_fa3():
-        parser.error("FlashAttention-3 is not installed: Python finds no flash_attn_interface")
-    if chosen.rounds < 1 or ("cpu" in chosen.peer and chosen.peer != ["cpu"]):
-        parser.error("--rounds must be positive, and the cpu peer stands alone")
+    chosen.peer = chosen.peer or (["cpu"] if on_cpu else [*filter(peers_torch.is_installed, ["cudnn", "fa2", "fa3"])])
+    for peer in chosen.peer:
+        if not peers_torch.is_installed(peer):
+            parser.error(f"{peer} is not installed: Python finds no {peers_torch.OPTIONAL_MODULES[peer]}")
+        if peer in {"cpu", "flashmla"} and len(chosen.peer) > 1:
+            parser.error(f"the {peer} peer stands alone")
+    if chosen.rounds < 1:
+        parser.error("--rounds must be positive")
     shapes = (
         [f"s=2048,h=16,d={d},dtype=f32" for d in (64, 128)]
         if on_cpu

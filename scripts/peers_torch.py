@@ -20,7 +20,8 @@ Call = Callable[[], object]
 Rule = Callable[[Tensor, Tensor, Tensor], Tensor]  # whether, in a sequence, a query sees a key
 
 BACKENDS = {"cudnn": SDPBackend.CUDNN_ATTENTION, "fa2": SDPBackend.FLASH_ATTENTION, "cpu": SDPBackend.FLASH_ATTENTION}
-PEERS = [*BACKENDS, "fa3", "flex"]
+PEERS = [*BACKENDS, "fa3", "flex", "flashmla"]
+OPTIONAL_MODULES = {"fa3": "flash_attn_interface", "flashmla": "flash_mla"}
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
 
 # Peers get dense keys in `dtype` whatever `page` and `kv-format` say, and choose their own splits.
@@ -32,14 +33,25 @@ KEYS |= {"fp8", "kv-format", "deterministic"}
 DOCUMENTS = 8
 RELATIVE_REACH = 1024
 
+# A rested card is faster, and Eyewall's turn finds it so, as it starts by making its inputs.
+REST_SECONDS = 0.25
 
-def has_fa3() -> bool:
-    return importlib.util.find_spec("flash_attn_interface") is not None
+
+def is_installed(peer: str) -> bool:
+    return peer not in OPTIONAL_MODULES or importlib.util.find_spec(OPTIONAL_MODULES[peer]) is not None
+
+
+def fields_of(spec: str, known: set[str]) -> dict[str, str]:
+    fields = dict(re.findall(r"([\w-]+)\s*=\s*([^,\s]*)", spec.partition(":")[2]))
+    if fields.keys() - known:
+        raise ValueError(f"the peers have no {', '.join(sorted(fields.keys() - known))}")
+    return fields
 
 
 def gpu_milliseconds(call: Call) -> float:
     from triton.testing import do_bench  # absent from CPU builds
 
+    time.sleep(REST_SECONDS)
     return float(do_bench(call, return_mode="median"))
 
 
@@ -70,12 +82,10 @@ def describe(on_cpu: bool) -> dict[str, str | int | None]:
 
 class Case:
     def __init__(self, spec: str, device: str) -> None:
-        kind, _, rest = spec.partition(":")
-        fields = dict(re.findall(r"([\w-]+)\s*=\s*([^,\s]*)", rest))
-        if fields.keys() - KEYS:
-            raise ValueError(f"the peers have no {', '.join(sorted(fields.keys() - KEYS))}")
+        kind = spec.partition(":")[0]
         if kind == "mla":
-            raise ValueError("the peers have no MLA")
+            raise ValueError("only --peer flashmla has MLA")
+        fields = fields_of(spec, KEYS)
         self.backward = kind == "backward"
         self.device = device
         self.batch, self.keys, self.heads = (
