@@ -61,6 +61,7 @@ final class ServingChecks {
                 new Check(
                         "serving: merge joins halves, and an empty result changes nothing",
                         Tensors.with(ServingChecks::merge)),
+                new Check("serving: merge takes any heads and size", Tensors.with(ServingChecks::mergeShapes)),
                 new Check(
                         "serving: a NaN request leaves its neighbours alone", Tensors.with(ServingChecks::neighbours)),
                 new Check("serving: batch-invariant bits", Tensors.with(ServingChecks::batchInvariant))));
@@ -102,6 +103,32 @@ final class ServingChecks {
             Result joined = tensors.own(empty.merge(kept));
             Expectations.expectSameBits(kept.out(), joined.out(), "out after merging an empty result");
             Expectations.expectSameBits(kept.lse(), joined.lse(), "lse after merging an empty result");
+        }
+    }
+
+    /** Sizes on each side of a vector and of a warp's lanes, and heads that leave a warp partly filled. */
+    private static void mergeShapes(Device device, Tensors tensors) {
+        for (int size : List.of(1, 7, 8, 24, 31, 33, 128, 248, 256, 264, 511, 512)) {
+            for (int heads : List.of(1, 3, 33)) {
+                Tensor outs = tensors.normal(2, 2, 3, heads, size);
+                Tensor lses = tensors.zeros(DType.F32, 2, 2, heads, 3);
+                tensors.refill(lses);
+                Result joined = tensors.own(new Result(outs.select(0, 0), lses.select(0, 0))
+                        .merge(new Result(outs.select(0, 1), lses.select(0, 1))));
+                float[] parts = outs.toFloatArray();
+                float[] logs = lses.transpose(2, 3).toFloatArray();
+                float[] out = joined.out().toFloatArray();
+                float[] lse = joined.lse().transpose(1, 2).toFloatArray();
+                for (int i = 0; i < out.length; i++) {
+                    double a = Math.exp(logs[i / size]);
+                    double b = Math.exp(logs[lse.length + i / size]);
+                    double exact = (a * parts[i] + b * parts[out.length + i]) / (a + b);
+                    Expectations.expect(
+                            Math.abs(out[i] - exact) <= Math.abs(exact) / 256 + 1e-5
+                                    && Math.abs(lse[i / size] - Math.log(a + b)) < 1e-5,
+                            "a merge of " + heads + " heads of size " + size + " is wrong");
+                }
+            }
         }
     }
 

@@ -250,8 +250,9 @@ public abstract class GpuEngine implements Engine {
     public void merge(List<Partial> parts, Partial into) {
         Rows out = into.out();
         List<Partial> partials = Stream.concat(parts.stream(), Stream.of(into)).toList();
-        List<DType> types = partials.stream().map(each -> each.out().dtype()).toList();
-        Compiled kernel = compile(List.of(ResultMerge.class, types), target -> ResultMerge.emit(types, target));
+        ResultMerge.Form form =
+                ResultMerge.Form.of(partials.stream().map(Partial::out).toList());
+        Compiled kernel = compile(form, target -> ResultMerge.emit(form, target));
         MemorySegment arguments = arguments();
         for (int i = 0; i < partials.size(); i++) {
             ResultMerge.OUTS.get(i).set(arguments, partials.get(i).out());
@@ -261,7 +262,7 @@ public abstract class GpuEngine implements Engine {
         ResultMerge.ROWS.set(arguments, out.rows());
         ResultMerge.HEADS.set(arguments, out.heads());
         ResultMerge.CHANNELS.set(arguments, out.dim());
-        launchWarps(kernel, (long) out.outer() * out.rows() * out.heads(), false);
+        launchWarps(kernel, form.tasks(out), false);
     }
 
     @Override

@@ -78,9 +78,11 @@ public final class KernelCatalogue {
         });
         for (DType dtype : List.of(DType.BF16, DType.F16, DType.F32)) {
             entries.add(new Entry("split-merge-" + dtype, () -> SplitMerge.emit(dtype, 128, target)));
-            entries.add(new Entry(
-                    "result-merge-" + dtype,
-                    () -> ResultMerge.emit(List.of(DType.F32, dtype, dtype, dtype, dtype, dtype), target)));
+            for (int run : List.of(1, 8)) {
+                ResultMerge.Form form =
+                        new ResultMerge.Form(List.of(DType.F32, dtype, dtype, dtype, dtype, dtype), run);
+                entries.add(new Entry("result-merge-" + dtype + "-" + run, () -> ResultMerge.emit(form, target)));
+            }
             entries.add(new Entry("add-" + dtype, () -> CopyRows.adding(dtype, target)));
             entries.add(new Entry("centres-" + dtype, () -> CentreKeys.find(dtype, target)));
             entries.add(new Entry("shifts-" + dtype, () -> CentreKeys.shift(dtype, target)));
