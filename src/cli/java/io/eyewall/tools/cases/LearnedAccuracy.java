@@ -6,6 +6,7 @@ import io.eyewall.DType;
 import io.eyewall.Result;
 import io.eyewall.Tensor;
 import java.lang.foreign.Arena;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -18,6 +19,9 @@ import java.util.stream.LongStream;
 
 /** The {@link GradientAccuracy} rule for {@link LearnedTensor}s. */
 public final class LearnedAccuracy {
+    /** Threads share each head's queries, as one element of a table can have millions of terms. */
+    private static final int SHARES = 8;
+
     private LearnedAccuracy() {}
 
     /** An element's terms, added up. */
@@ -57,25 +61,32 @@ public final class LearnedAccuracy {
         CaseLayout layout = new CaseLayout(source);
         DType dtype = source.get("q").dtype().orElseThrow();
         Map<Long, Sum> sums = new ConcurrentHashMap<>();
-        IntStream.range(0, layout.sequences() * layout.heads()).parallel().forEach(pair -> {
-            int b = pair / layout.heads();
-            int head = pair % layout.heads();
+        int pairs = layout.sequences() * layout.heads();
+        IntStream.range(0, SHARES * pairs).parallel().forEach(task -> {
+            int b = task % pairs / layout.heads();
+            int head = task % layout.heads();
+            int[] queries = IntStream.iterate(task / pairs, i -> i < layout.queries(b), i -> i + SHARES)
+                    .toArray();
+            Map<Long, Sum> own = new HashMap<>();
             reference
                     .apply(x -> x)
                     .forEachTerm(
                             b,
                             head,
+                            queries,
                             tensor,
                             judged,
-                            (element, term) -> sums.merge(element, new Sum(term, 0, term * term), Sum::plus));
+                            (element, term) -> own.merge(element, new Sum(term, 0, term * term), Sum::plus));
             reference
                     .apply(x -> Elements.round(dtype, (float) x))
                     .forEachTerm(
                             b,
                             head,
+                            queries,
                             tensor,
                             judged,
-                            (element, term) -> sums.merge(element, new Sum(0, term, 0), Sum::plus));
+                            (element, term) -> own.merge(element, new Sum(0, term, 0), Sum::plus));
+            own.forEach((element, sum) -> sums.merge(element, sum, Sum::plus));
         });
         HostArray got = HostArray.of(Arena.ofAuto(), gradient);
         Errors errors = new Errors();

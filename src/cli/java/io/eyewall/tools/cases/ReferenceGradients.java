@@ -115,8 +115,14 @@ public final class ReferenceGradients {
     }
 
     /** Gives what each score of one head adds to those elements of a tensor's gradient that are {@code wanted}. */
-    void forEachTerm(int b, int head, LearnedTensor tensor, LongPredicate wanted, BiConsumer<Long, Double> action) {
-        for (int query = 0; query < layout.queries(b); query++) {
+    void forEachTerm(
+            int b,
+            int head,
+            int[] queries,
+            LearnedTensor tensor,
+            LongPredicate wanted,
+            BiConsumer<Long, Double> action) {
+        for (int query : queries) {
             int position = (int) reference.position(b, query);
             for (int key : reference.keys(b, query)) {
                 for (LearnedTensor.Read read : tensor.reads()) {
