@@ -18,7 +18,6 @@ import io.eyewall.tools.cases.ShardedCase.Answer;
 import io.eyewall.tools.cases.ShardedCase.Scheme;
 import io.eyewall.tools.cases.Verdict;
 import java.lang.foreign.Arena;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -26,6 +25,7 @@ import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
+import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -41,6 +41,8 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
     private static final double NVLINK = 450e6;
 
     private static final double INFINIBAND = 50e6;
+
+    private static final int TURNS = 3;
 
     /** Each rank's kernels while the others are idle, and the whole case on rank 0's device. */
     public record Alone(List<Double> rankMillis, double oneDeviceMillis) {}
@@ -139,27 +141,43 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
                 .wallMillis();
     }
 
+    /** A card's clock drifts, so each is timed in several turns, and the middle one counts. */
     private static Alone alone(Group group, Case source, ShardedCase sharded) {
-        Device device = group.device();
-        List<Double> rankMillis = new ArrayList<>();
-        for (int rank = 0; rank < group.size(); rank++) {
-            rankMillis.add(inTurn(group, rank, () -> {
-                LoadedCase all = CaseRows.load(device, source, List.of(), CaseRows.allKeys(source));
-                // As many calls as ranks, which last as long as the one device's: a card is faster in short bursts.
-                Runnable calls = () -> IntStream.range(0, group.size())
-                        .forEach(_ -> sharded.plan()
-                                .forwardAlone(sharded.shard().q(), all.k(), all.v())
-                                .close());
-                return Stopwatch.time(device, calls).deviceMillis() / group.size();
-            }));
-        }
-        return new Alone(rankMillis, inTurn(group, 0, () -> {
-            LoadedCase all = new LoadedCase(device, source);
-            Plan plan = all.plan();
-            Result result = plan.run(all.q(), all.k(), all.v());
-            return Stopwatch.time(device, () -> plan.run(all.q(), all.k(), all.v(), result.out(), result.lse()))
-                    .deviceMillis();
-        }));
+        List<List<Double>> turns = Stream.generate(() -> DoubleStream.concat(
+                                IntStream.range(0, group.size())
+                                        .mapToDouble(
+                                                rank -> inTurn(group, rank, () -> rankMillis(group, source, sharded))),
+                                DoubleStream.of(inTurn(group, 0, () -> wholeMillis(group.device(), source))))
+                        .boxed()
+                        .toList())
+                .limit(TURNS)
+                .toList();
+        List<Double> middle = IntStream.rangeClosed(0, group.size())
+                .mapToObj(i -> turns.stream()
+                        .map(turn -> turn.get(i))
+                        .sorted()
+                        .toList()
+                        .get(TURNS / 2))
+                .toList();
+        return new Alone(middle.subList(0, group.size()), middle.getLast());
+    }
+
+    /** From as many calls as ranks, which last as long as the one device's: a card is faster in short bursts. */
+    private static double rankMillis(Group group, Case source, ShardedCase sharded) {
+        LoadedCase all = CaseRows.load(group.device(), source, List.of(), CaseRows.allKeys(source));
+        Runnable calls = () -> IntStream.range(0, group.size())
+                .forEach(_ -> sharded.plan()
+                        .forwardAlone(sharded.shard().q(), all.k(), all.v())
+                        .close());
+        return Stopwatch.time(group.device(), calls).deviceMillis() / group.size();
+    }
+
+    private static double wholeMillis(Device device, Case source) {
+        LoadedCase all = new LoadedCase(device, source);
+        Plan plan = all.plan();
+        Result result = plan.run(all.q(), all.k(), all.v());
+        return Stopwatch.time(device, () -> plan.run(all.q(), all.k(), all.v(), result.out(), result.lse()))
+                .deviceMillis();
     }
 
     /** One rank measures, in a scope, while the others wait: they may share its card. */
