@@ -111,7 +111,9 @@ public final class EncodeRows {
         } else {
             kernel.encodeWithOneScale();
         }
-        return kernel.ptx.finish(target, LAYOUT, Coding.BLOCK, kernel.slice > 64 ? 1 : 3, WARPS * Float.BYTES);
+        // A third block hides the others' loads, where its share of the registers is enough.
+        boolean lean = kernel.slice <= 64 || (kernel.hasConversion && kernel.channels == kernel.slice);
+        return kernel.ptx.finish(target, LAYOUT, Coding.BLOCK, lean ? 3 : 1, WARPS * Float.BYTES);
     }
 
     private void encodeWithOneScale() {

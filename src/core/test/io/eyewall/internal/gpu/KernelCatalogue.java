@@ -279,6 +279,7 @@ public final class KernelCatalogue {
         return List.of(
                 new EncodeRows.Form(DType.BF16, 256, true, new Codes(blocks, 512, 1, 128), false, true),
                 new EncodeRows.Form(DType.BF16, 128, true, new Codes(blocks, 512, 1, 1), target.hasWarpgroups(), false),
+                new EncodeRows.Form(DType.F16, 128, true, new Codes(blocks, 512, 1, 128), false, true),
                 new EncodeRows.Form(DType.E4M3, 72, false, new Codes(blocks, 512, 1, 1), false, false),
                 new EncodeRows.Form(DType.F32, 512, true, new Codes(Coding.FP8, 512, 1, 1), false, true),
                 new EncodeRows.Form(DType.BF16, Sizes.LATENT, true, new Codes(Coding.FP4, 288, 1, 1), false, false),
