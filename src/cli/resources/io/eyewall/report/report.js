@@ -5,6 +5,7 @@ const PEERS = new Map([
   ["cudnn", "cuDNN"],
   ["fa2", "FlashAttention-2"],
   ["fa3", "FlashAttention-3"],
+  ["flashmla", "FlashMLA"],
   ["flex", "FlexAttention"],
   ["cpu", "PyTorch"],
 ]);
