@@ -22,9 +22,11 @@ PEERS = {
     "× cuDNN": "cudnn",
     "× FlashAttention-2": "fa2",
     "× FlashAttention-3": "fa3",
+    "× FlashMLA": "flashmla",
     "× FlexAttention": "flex",
     "× PyTorch": "cpu",
 }
+BARS = [("Eyewall (cuda)", None, "#0b62a4"), ("FlashAttention-3", "fa3", "#b8620e"), ("cuDNN", "cudnn", "#767676")]
 
 
 def load(names: list[str]) -> list[Row]:
@@ -60,8 +62,17 @@ def best_forced(row: Row, rows: list[Row]) -> float:
     return min(float(other["median_ms"]) for other in rows if other["case"].startswith(row["case"] + ",splits="))
 
 
+def by_default(row: Row, rows: list[Row]) -> float:
+    case = row["case"].removesuffix(",deterministic=true")
+    return next(float(other["median_ms"]) for other in rows if other["case"] == case)
+
+
+def field(name: str) -> Column:
+    return lambda row, _: rate(row[name])
+
+
 def against(peer: str) -> Column:
-    return lambda row, _: f"{ratio(row, peer):.2f}"
+    return lambda row, _: f"{ratio(row, peer):.2f}" if peer in row["peers_ms"] else ""
 
 
 COLUMNS: dict[str, Column] = {
@@ -70,17 +81,29 @@ COLUMNS: dict[str, Column] = {
     "× transformers": against("transformers"),
     "Kernels' share": lambda row, _: f"{min(1, row.get('launches_ms', row['median_ms']) / row['wall_ms']):.0%}",
     "Of the ceiling": lambda row, _: f"{row['share_of_ceiling']:.0%}",
-    "ms": lambda row, _: rate(row["median_ms"]),
-    "TFLOP/s": lambda row, _: rate(row["tflops"]),
-    "KV GB/s": lambda row, _: rate(row["kv_gb_per_s"]),
-    "Quantising, ms": lambda row, _: rate(row["quantise_ms"]),
+    "ms": field("median_ms"),
+    "TFLOP/s": field("tflops"),
+    "KV GB/s": field("kv_gb_per_s"),
+    "Quantising, ms": field("quantise_ms"),
+    "One device, ms": field("one_device_ms"),
+    "Slowest rank, ms": field("slowest_rank_ms"),
+    "Fastest rank, ms": field("fastest_rank_ms"),
+    "Speed kept": lambda row, _: f"{row['kept_share']:.1%}",
+    "MB sent by a rank": lambda row, _: rate(row["bytes_sent"] / 1e6),
+    "Projected for NVLink, ms": field("projected_nvlink_ms"),
+    "Projected for InfiniBand, ms": field("projected_infiniband_ms"),
     "Bytes a token": lambda row, _: f"{cached_bytes(row) / keys(row):,.0f}",
     "Error": lambda row, _: f"{row['relative_rms_error']:.1%}",
     "× the first": lambda row, rows: f"{rows[0]['median_ms'] / row['median_ms']:.2f}",
+    "× the default": lambda row, rows: f"{by_default(row, rows) / row['median_ms']:.2f}",
     "× unfused": lambda row, _: rate(row["unfused_ms"] / row["median_ms"]) if "unfused_ms" in row else "too large",
     "× best forced splits": lambda row, rows: f"{best_forced(row, rows) / row['median_ms']:.2f}",
     **{title: against(peer) for title, peer in PEERS.items()},
 }
+
+
+def mean(rows: list[Row], peer: str) -> str:
+    return f"{statistics.geometric_mean(ratio(row, peer) for row in rows):.2f}"
 
 
 def table(request: str) -> str:
@@ -91,34 +114,32 @@ def table(request: str) -> str:
     lines = [["Case", *titles], ["---"] * (len(titles) + 1)]
     lines += [[f"`{row['case']}`", *(COLUMNS[title](row, rows) for title in titles)] for row in shown]
     if titles[-1] in PEERS and len(shown) > 3 and len({row["case"].split(":")[0] for row in shown}) == 1:
-        mean = statistics.geometric_mean(ratio(row, PEERS[titles[-1]]) for row in shown)
-        lines.append(["Geometric mean", *[""] * (len(titles) - 1), f"{mean:.2f}"])
+        lines.append(["Geometric mean", *(mean(shown, PEERS[title]) if title in PEERS else "" for title in titles)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def chart() -> str:
-    """Bars of Eyewall and cuDNN for each head size and length, causal."""
+    """Bars of Eyewall and its peers for each head size and length, causal."""
     rows = [row for row in load(["h100-prefill"]) if re.search(r"s=(1024|4096|16384),.*causal", row["case"])]
     parts = [
-        '<rect width="760" height="270" fill="white"/>',
-        '<text x="20" y="24" text-anchor="start">Causal BF16 prefill on an H100, TFLOP/s</text>',
-        '<text x="590" y="24" fill="#0b62a4">■ Eyewall (cuda)</text>',
-        '<text x="700" y="24" fill="#767676">■ cuDNN</text>',
+        '<rect width="920" height="270" fill="white"/>',
+        '<text x="14" y="24" text-anchor="start">Causal BF16 prefill on an H100, TFLOP/s</text>',
     ]
-    for place, row in enumerate(rows):
-        middle = 52 + 76 * place + 24 * (place // 3)
-        for left, speed, colour in (
-            (middle - 30, row["tflops"], "#0b62a4"),
-            (middle + 1, row["tflops"] / ratio(row, "cudnn"), "#a8a8a8"),
-        ):
-            height = round(speed / 4.2)
-            parts.append(f'<rect x="{left}" y="{225 - height}" width="29" height="{height}" fill="{colour}"/>')
-            parts.append(f'<text x="{left + 14}" y="{220 - height}">{speed:.0f}</text>')
-        parts.append(f'<text x="{middle}" y="242">{int(fields(row)["s"]) // 1024}K keys</text>')
-        if place % 3 == 1:
-            parts.append(f'<text x="{middle}" y="261">head size {fields(row)["d"]}</text>')
+    for side, (name, peer, colour) in enumerate(BARS):
+        parts.append(f'<text x="{540 + 150 * side}" y="24" fill="{colour}">■ {name}</text>')
+        for place, row in enumerate(rows):
+            middle = 56 + 96 * place + 20 * (place // 3)
+            left = middle - 42 + 28 * side
+            speed = row["tflops"] / (ratio(row, peer) if peer else 1)
+            height = round(speed / 4.4)
+            parts.append(f'<rect x="{left}" y="{225 - height}" width="27" height="{height}" fill="{colour}"/>')
+            parts.append(f'<text x="{left + 13}" y="{220 - height}">{speed:.0f}</text>')
+            if not peer:
+                parts.append(f'<text x="{middle}" y="242">{int(fields(row)["s"]) // 1024}K keys</text>')
+            if not peer and place % 3 == 1:
+                parts.append(f'<text x="{middle}" y="261">head size {fields(row)["d"]}</text>')
     style = 'font-family="sans-serif" font-size="13" text-anchor="middle"'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 270" {style}>', *parts, "</svg>\n"])
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 920 270" {style}>', *parts, "</svg>\n"])
 
 
 def main() -> None:
