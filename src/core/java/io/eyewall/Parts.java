@@ -21,6 +21,7 @@ import io.eyewall.internal.problem.Route;
 import io.eyewall.internal.problem.Totals;
 import io.eyewall.internal.score.Derivative;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -146,6 +147,13 @@ public final class Parts {
     /** Uninitialised. */
     public static Tensor allocate(Device device, DType dtype, long... shape) {
         return device.custody().call(() -> device.allocate(dtype, shape));
+    }
+
+    /** Uninitialised, with the lse that goes with such an out. */
+    public static Result allocateResult(Device device, DType dtype, long... outShape) {
+        return device.custody()
+                .call(() -> Result.compute(
+                        device, dtype, Arrays.stream(outShape).boxed().toList(), _ -> {}));
     }
 
     public static Optional<SideStream> newSideStream(Device device) {

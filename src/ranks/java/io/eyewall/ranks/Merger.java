@@ -3,7 +3,6 @@ package io.eyewall.ranks;
 import io.eyewall.DType;
 import io.eyewall.Parts;
 import io.eyewall.Result;
-import io.eyewall.Tensor;
 import io.eyewall.internal.problem.Partial;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,7 +17,8 @@ final class Merger {
     /** It takes over the result's tensors. */
     void add(Result result) {
         if (waiting.size() == Partial.MOST_MERGED) {
-            Result total = roomLike(result, DType.F32);
+            Result total = Parts.allocateResult(
+                    result.out().device(), DType.F32, result.out().shape());
             finishInto(total);
             waiting.add(total);
         }
@@ -35,12 +35,5 @@ final class Merger {
         }
         waiting.forEach(Result::close);
         waiting.clear();
-    }
-
-    static Result roomLike(Result like, DType dtype) {
-        Tensor out = like.out();
-        return new Result(
-                Parts.allocate(out.device(), dtype, out.shape()),
-                Parts.allocate(out.device(), DType.F32, like.lse().shape()));
     }
 }

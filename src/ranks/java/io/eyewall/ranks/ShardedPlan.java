@@ -121,9 +121,8 @@ public final class ShardedPlan implements AutoCloseable {
 
     private Result newResult() {
         int tokens = whole.queries.tokens(group.rank());
-        return new Result(
-                Parts.allocate(whole.device, whole.heads.dtype(), tokens, whole.heads.query(), whole.heads.valueDim()),
-                Parts.allocate(whole.device, DType.F32, whole.heads.query(), tokens));
+        return Parts.allocateResult(
+                whole.device, whole.heads.dtype(), tokens, whole.heads.query(), whole.heads.valueDim());
     }
 
     private Tensor zerosLike(Tensor tensor) {

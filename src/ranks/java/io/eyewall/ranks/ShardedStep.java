@@ -4,7 +4,6 @@ import static io.eyewall.internal.Checks.require;
 import static io.eyewall.internal.Checks.requireState;
 
 import io.eyewall.Attention;
-import io.eyewall.DType;
 import io.eyewall.Device;
 import io.eyewall.Index;
 import io.eyewall.Parts;
@@ -108,9 +107,8 @@ public final class ShardedStep implements AutoCloseable {
                         requireQueries(q, heads);
                         Planned planned = plan(attention, layer);
                         terms.addAll(planned.terms);
-                        Result result = new Result(
-                                Parts.allocate(device, heads.dtype(), own.tokens(), heads.query(), heads.valueDim()),
-                                Parts.allocate(device, DType.F32, heads.query(), own.tokens()));
+                        Result result = Parts.allocateResult(
+                                device, heads.dtype(), own.tokens(), heads.query(), heads.valueDim());
                         planned.plan.run(layer, q, result.out(), result.lse());
                         return result;
                     });
@@ -143,7 +141,8 @@ public final class ShardedStep implements AutoCloseable {
         Tensor lses = peers.allGather(partial.lse());
         Merger merger = new Merger();
         peers.ranks().forEach(rank -> merger.add(new Result(outs.select(0, rank), lses.select(0, rank))));
-        Result total = Merger.roomLike(partial, partial.out().dtype());
+        Result total = Parts.allocateResult(
+                peers.device, partial.out().dtype(), partial.out().shape());
         merger.finishInto(total);
         return total;
     }
