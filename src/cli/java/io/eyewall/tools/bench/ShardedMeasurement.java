@@ -25,7 +25,6 @@ import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
-import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -143,23 +142,15 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
 
     /** A card's clock drifts, so each is timed in several turns, and the middle one counts. */
     private static Alone alone(Group group, Case source, ShardedCase sharded) {
-        List<List<Double>> turns = Stream.generate(() -> DoubleStream.concat(
-                                IntStream.range(0, group.size())
-                                        .mapToDouble(
-                                                rank -> inTurn(group, rank, () -> rankMillis(group, source, sharded))),
-                                DoubleStream.of(inTurn(group, 0, () -> wholeMillis(group.device(), source))))
-                        .boxed()
-                        .toList())
-                .limit(TURNS)
-                .toList();
-        List<Double> middle = IntStream.rangeClosed(0, group.size())
-                .mapToObj(i -> turns.stream()
-                        .map(turn -> turn.get(i))
-                        .sorted()
-                        .toList()
-                        .get(TURNS / 2))
-                .toList();
-        return new Alone(middle.subList(0, group.size()), middle.getLast());
+        double[] whole = new double[TURNS];
+        double[][] ranks = new double[group.size()][TURNS];
+        for (int turn = 0; turn < TURNS; turn++) {
+            whole[turn] = inTurn(group, 0, () -> wholeMillis(group.device(), source));
+            for (int rank = 0; rank < ranks.length; rank++) {
+                ranks[rank][turn] = inTurn(group, rank, () -> rankMillis(group, source, sharded));
+            }
+        }
+        return new Alone(Stream.of(ranks).map(Stopwatch::median).toList(), Stopwatch.median(whole));
     }
 
     /** From as many calls as ranks, which last as long as the one device's: a card is faster in short bursts. */

@@ -2,6 +2,7 @@ package io.eyewall.tools.bench;
 
 import io.eyewall.Device;
 import java.lang.management.ManagementFactory;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.DoubleSupplier;
 import java.util.function.IntFunction;
@@ -61,7 +62,11 @@ record Stopwatch(boolean onJvm) {
     }
 
     private static double median(List<Device.Timing> timings, ToDoubleFunction<Device.Timing> millis) {
-        double[] sorted = timings.stream().mapToDouble(millis).sorted().toArray();
+        return median(timings.stream().mapToDouble(millis).toArray());
+    }
+
+    static double median(double[] millis) {
+        double[] sorted = Arrays.stream(millis).sorted().toArray();
         return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
     }
 }
