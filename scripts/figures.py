@@ -125,19 +125,19 @@ def chart() -> str:
         '<rect width="920" height="270" fill="white"/>',
         '<text x="14" y="24" text-anchor="start">Causal BF16 prefill on an H100, TFLOP/s</text>',
     ]
-    for side, (name, peer, colour) in enumerate(BARS):
+    for side, (name, _, colour) in enumerate(BARS):
         parts.append(f'<text x="{540 + 150 * side}" y="24" fill="{colour}">■ {name}</text>')
-        for place, row in enumerate(rows):
-            middle = 56 + 96 * place + 20 * (place // 3)
+    for place, row in enumerate(rows):
+        middle = 56 + 96 * place + 20 * (place // 3)
+        for side, (_, peer, colour) in enumerate(BARS):
             left = middle - 42 + 28 * side
             speed = row["tflops"] / (ratio(row, peer) if peer else 1)
             height = round(speed / 4.4)
             parts.append(f'<rect x="{left}" y="{225 - height}" width="27" height="{height}" fill="{colour}"/>')
             parts.append(f'<text x="{left + 13}" y="{220 - height}">{speed:.0f}</text>')
-            if not peer:
-                parts.append(f'<text x="{middle}" y="242">{int(fields(row)["s"]) // 1024}K keys</text>')
-            if not peer and place % 3 == 1:
-                parts.append(f'<text x="{middle}" y="261">head size {fields(row)["d"]}</text>')
+        parts.append(f'<text x="{middle}" y="242">{int(fields(row)["s"]) // 1024}K keys</text>')
+        if place % 3 == 1:
+            parts.append(f'<text x="{middle}" y="261">head size {fields(row)["d"]}</text>')
     style = 'font-family="sans-serif" font-size="13" text-anchor="middle"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 920 270" {style}>', *parts, "</svg>\n"])
 
