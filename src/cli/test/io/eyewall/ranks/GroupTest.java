@@ -14,7 +14,6 @@ import io.eyewall.Tensor;
 import io.eyewall.ranks.internal.Link;
 import io.eyewall.tools.cases.Case;
 import io.eyewall.tools.cases.CaseMaker;
-import io.eyewall.tools.cases.CaseRows;
 import io.eyewall.tools.cases.LoadedCase;
 import io.eyewall.tools.cases.ShardedCase;
 import io.eyewall.tools.cases.ShardedCase.Scheme;
@@ -78,11 +77,27 @@ class GroupTest {
     }
 
     @Test
+    void aTurnIsOneLaunchUnlessScoresDependOnDistances() {
+        assertThat(piecesOfFourRanks(Attention.causal())).containsOnly(4);
+        assertThat(piecesOfFourRanks(Attention.full().softcap(2))).containsOnly(4);
+        assertThat(piecesOfFourRanks(Attention.causal().window(1000, 0))).containsExactly(8, 8, 8, 4);
+    }
+
+    private List<Integer> piecesOfFourRanks(Attention attention) {
+        return on(4, group -> {
+            try (Tensor x = cpu.zeros(DType.F32, 16, 1, 8);
+                    ShardedPlan plan = group.shard(64).ring(attention, x, x, x)) {
+                return Integer.valueOf(plan.toString().replaceAll("(?s).*: (\\d+) pieces.*", "$1"));
+            }
+        });
+    }
+
+    @Test
     void aRankAloneComputesTheSameBits() {
         Case source = new CaseMaker().heads(2, 1, 8).uniform(2, 31, 31).causal().make(Arena.ofAuto(), 1);
         on(3, group -> {
             ShardedCase sharded = new ShardedCase(group, source, Scheme.RING);
-            LoadedCase all = CaseRows.load(cpu, source, List.of(), CaseRows.allKeys(source));
+            LoadedCase all = sharded.loadAllKeys();
             Result alone = sharded.plan().forwardAlone(sharded.shard().q(), all.k(), all.v());
             return assertThat(alone.out().toFloatArray())
                     .isEqualTo(sharded.forward().out().toFloatArray());

@@ -44,7 +44,8 @@ final class ByHeads implements Scheme {
                 .map(run -> maker.add(
                         whole,
                         new Strip(run, new Range(0, whole.span(run).queries()), queries.heads.apply(peers.rank)),
-                        new Range(0, whole.span(run).keys())))
+                        new Range(0, whole.span(run).keys()),
+                        true))
                 .toList();
     }
 

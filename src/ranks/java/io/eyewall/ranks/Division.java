@@ -6,6 +6,7 @@ import io.eyewall.Tensor;
 import io.eyewall.internal.Sizes;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -71,7 +72,13 @@ final class Division {
                 .toList();
     }
 
-    /** Some tokens of one part, as {@code [sequences, tokens, ...]}, in a rank's tensor whose first axis is its tokens. */
+    /** Whole parts of one rank as they lie in its tensors: as if each followed the one before it in the sequence too. */
+    static Range joined(List<Range> parts) {
+        int from = parts.getFirst().from();
+        return new Range(from, from + parts.stream().mapToInt(Range::size).sum());
+    }
+
+    /** Some tokens of one part, or {@link #joined} parts, as {@code [sequences, tokens, ...]}, in a rank's tensor whose first axis is its tokens. */
     Tensor inShard(Tensor shard, int rank, Range run, Range tokens) {
         int skipped = parts(run.from(), rank).stream()
                 .mapToInt(part -> Math.clamp(tokens.from() - part.from(), 0, part.size()))
@@ -79,7 +86,13 @@ final class Division {
         return bySequence(shard, rows[rank], run).slice(1, skipped, (long) skipped + tokens.size());
     }
 
-    /** The same in a tensor of all tokens. */
+    /** A rank's tensor, in one that holds each rank's in turn. */
+    Tensor amongShards(Tensor shards, int rank) {
+        long first = IntStream.range(0, rank).mapToLong(this::tokens).sum();
+        return shards.slice(0, first, first + tokens(rank));
+    }
+
+    /** Some tokens of one part, as {@link #inShard} gives them, in a tensor of all tokens. */
     Tensor inWhole(Tensor whole, Range run, Range tokens) {
         return tokens.of(bySequence(whole, rows[before.length], run), 1);
     }

@@ -13,16 +13,18 @@ import java.util.List;
  */
 final class Merger {
     private final List<Result> waiting = new ArrayList<>();
+    private final List<Runnable> releases = new ArrayList<>();
 
-    /** It takes over the result's tensors. */
-    void add(Result result) {
+    /** It runs {@code onMerged} when it needs the result no more. */
+    void add(Result result, Runnable onMerged) {
         if (waiting.size() == Partial.MOST_MERGED) {
             Result total = Parts.allocateResult(
                     result.out().device(), DType.F32, result.out().shape());
             finishInto(total);
-            waiting.add(total);
+            add(total, total::close);
         }
         waiting.add(result);
+        releases.add(onMerged);
     }
 
     /** After at least one {@link #add}. */
@@ -33,7 +35,8 @@ final class Merger {
         } else {
             Parts.merge(waiting, target);
         }
-        waiting.forEach(Result::close);
+        releases.forEach(Runnable::run);
+        releases.clear();
         waiting.clear();
     }
 }

@@ -17,6 +17,7 @@ import io.eyewall.ranks.Scheme.Upstream;
 import io.eyewall.ranks.Whole.Keys;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -33,6 +34,14 @@ final class Piece {
     record Strip(Range run, Range tokens, Range heads) {
         Tensor in(Tensor shard, Division division, int rank) {
             return heads.of(division.inShard(shard, rank, run, tokens), 2);
+        }
+
+        /** Itself, or those that it {@linkplain Division#joined joins}. */
+        List<Strip> parts(Division division, int rank) {
+            List<Range> parts = division.parts(run.from(), rank);
+            return parts.contains(tokens)
+                    ? List.of(this)
+                    : parts.stream().map(part -> new Strip(run, part, heads)).toList();
         }
     }
 

@@ -9,20 +9,16 @@ import io.eyewall.Tensor;
 import io.eyewall.ranks.Piece.Strip;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 
 /** Makes a rank's pieces, and owns their memory. */
 final class Pieces implements AutoCloseable {
     private final List<Plan> plans = new ArrayList<>();
-    private final Set<Strip> begun = new HashSet<>();
     private final Map<Strip, Tensor> lists = new HashMap<>();
     private boolean closed;
 
-    /** A strip's first piece gets the sinks, so that they count once. */
-    Piece add(Whole whole, Strip strip, Range keys) {
+    Piece add(Whole whole, Strip strip, Range keys, boolean withSinks) {
         Tensor listed = whole.problem.isSparse()
                 ? lists.computeIfAbsent(
                         strip,
@@ -33,7 +29,7 @@ final class Pieces implements AutoCloseable {
                                 strip.tokens().size(),
                                 whole.problem.topK()))
                 : null;
-        Piece piece = new Piece(whole, strip, keys, begun.add(strip), listed);
+        Piece piece = new Piece(whole, strip, keys, withSinks, listed);
         plans.add(piece.plan());
         return piece;
     }

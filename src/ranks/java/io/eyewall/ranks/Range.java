@@ -23,10 +23,6 @@ record Range(int from, int to) {
         return new Range(Math.min(from, other.from), Math.max(to, other.to));
     }
 
-    Range minus(int shift) {
-        return new Range(from - shift, to - shift);
-    }
-
     Tensor of(Tensor tensor, int axis) {
         return tensor.slice(axis, from, to);
     }

@@ -12,9 +12,9 @@ import io.eyewall.ranks.Whole.Keys;
 import io.eyewall.ranks.internal.Link.Message;
 import io.eyewall.ranks.internal.Link.Transfer;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
+import java.util.Set;
 import java.util.function.BiConsumer;
 
 /**
@@ -37,50 +37,54 @@ final class Ring implements Scheme {
                 "a ring takes no fp8 or cache format (kv-format), whose scales and centres span ranks: shard by heads");
         this.whole = whole;
         this.peers = whole.peers;
+        Set<Strip> begun = new HashSet<>();
         for (int t = 0; t < peers.size; t++) {
             int source = Math.floorMod(peers.rank - t, peers.size);
             int target = (peers.rank + t) % peers.size;
             List<Visit> visits = Meetings.of(whole, peers.rank, source).stream()
-                    .map(meeting -> new Visit(
-                            meeting,
-                            meeting.strips().stream()
-                                    .map(strip -> pieces.add(whole, strip, meeting.seen()))
-                                    .toList()))
+                    .map(meeting -> plan(meeting, pieces, begun))
                     .toList();
             turns.add(new Turn(source, visits, target, Meetings.of(whole, target, peers.rank)));
         }
     }
 
-    @Override
-    public void forward(Tensor q, Keys own, Result into) {
-        Map<Strip, Merger> results = new LinkedHashMap<>();
-        circulate(own, (piece, keys) -> attend(piece, q, keys, results), (_, _, _) -> () -> {});
-        write(results, into);
+    /** A query's first piece gets the sinks, so that they count once. That is in the first turn, which has every query. */
+    private Visit plan(Meeting meeting, Pieces pieces, Set<Strip> begun) {
+        List<Piece> planned = new ArrayList<>();
+        for (Strip strip : meeting.strips()) {
+            boolean first = begun.addAll(strip.parts(whole.queries, peers.rank));
+            planned.add(pieces.add(whole, strip, meeting.seen(), first));
+        }
+        return new Visit(meeting, planned);
     }
 
-    /** The same launches, on the keys of all ranks. */
+    @Override
+    public void forward(Tensor q, Keys own, Result into) {
+        RingResults results = new RingResults(whole);
+        circulate(own, attending(q, results), (_, _, _) -> () -> {});
+        results.finishInto(part -> rows(into, part));
+    }
+
+    /** The same launches, on the keys of one rank after another. */
     void forwardAlone(Tensor q, Keys all, Result into) {
-        Map<Strip, Merger> results = new LinkedHashMap<>();
+        RingResults results = new RingResults(whole);
         for (Turn turn : turns) {
-            List<Keys> keys = turn.visits.stream()
-                    .map(Visit::meeting)
-                    .map(meeting -> whole.fromTravelling(whole.travelling(all).stream()
-                            .map(tensor -> whole.keys.inWhole(tensor, meeting.run(), meeting.seen()))
-                            .toList()))
-                    .toList();
-            visit(turn, keys, (piece, its) -> attend(piece, q, its, results));
+            Keys theirs = whole.fromTravelling(whole.travelling(all).stream()
+                    .map(shards -> whole.keys.amongShards(shards, turn.source))
+                    .toList());
+            visit(turn, inPlace(turn, theirs), attending(q, results));
         }
-        write(results, into);
+        results.finishInto(part -> rows(into, part));
     }
 
     @Override
     public void backward(Upstream upstream, Keys own, Gradients into, SharedGradients shared) {
-        RingGradients sums = new RingGradients(whole);
+        RingGradients sums = new RingGradients(whole, into);
         circulate(
                 own,
                 (piece, keys) -> sums.add(piece, piece.backward(rows(upstream, piece.strip), keys, shared)),
                 (turn, sends, receives) -> sums.exchange(turn.source, turn.target, turn.lent, sends, receives));
-        sums.finishInto(into);
+        sums.finish();
     }
 
     /** Adds the messages that follow from a turn's work, and returns what is to be done once they have arrived. */
@@ -90,9 +94,7 @@ final class Ring implements Scheme {
     }
 
     private void circulate(Keys own, BiConsumer<Piece, Keys> work, Replies replies) {
-        List<Keys> present = turns.getFirst().visits.stream()
-                .map(visit -> whole.fromTravelling(seen(own, visit.meeting)))
-                .toList();
+        List<Keys> present = inPlace(turns.getFirst(), own);
         for (int t = 0; t <= turns.size(); t++) {
             List<Message> sends = new ArrayList<>();
             List<Message> receives = new ArrayList<>();
@@ -113,7 +115,8 @@ final class Ring implements Scheme {
 
     /** Adds the messages that bring a turn's keys, and returns where those will be. */
     private List<Keys> fetch(Turn turn, Keys own, List<Message> sends, List<Message> receives) {
-        turn.lent.forEach(meeting -> seen(own, meeting).forEach(tensor -> sends.add(new Message(turn.target, tensor))));
+        turn.lent.forEach(meeting ->
+                seen(own, peers.rank, meeting).forEach(tensor -> sends.add(new Message(turn.target, tensor))));
         List<Keys> coming = turn.visits.stream()
                 .map(Visit::meeting)
                 .map(meeting ->
@@ -137,17 +140,20 @@ final class Ring implements Scheme {
         }
     }
 
-    private void attend(Piece piece, Tensor q, Keys keys, Map<Strip, Merger> results) {
-        results.computeIfAbsent(piece.strip, _ -> new Merger()).add(piece.forward(rows(q, piece.strip), keys));
+    private BiConsumer<Piece, Keys> attending(Tensor q, RingResults results) {
+        return (piece, keys) -> results.add(piece.strip, piece.forward(rows(q, piece.strip), keys));
     }
 
-    private void write(Map<Strip, Merger> results, Result into) {
-        results.forEach((strip, merger) -> merger.finishInto(rows(into, strip)));
+    /** The keys of each visit, as views of the source's. */
+    private List<Keys> inPlace(Turn turn, Keys ofSource) {
+        return turn.visits.stream()
+                .map(visit -> whole.fromTravelling(seen(ofSource, turn.source, visit.meeting)))
+                .toList();
     }
 
-    private List<Tensor> seen(Keys own, Meeting meeting) {
-        return whole.travelling(own).stream()
-                .map(tensor -> whole.keys.inShard(tensor, peers.rank, meeting.run(), meeting.seen()))
+    private List<Tensor> seen(Keys shard, int rank, Meeting meeting) {
+        return whole.travelling(shard).stream()
+                .map(tensor -> whole.keys.inShard(tensor, rank, meeting.run(), meeting.seen()))
                 .toList();
     }
 

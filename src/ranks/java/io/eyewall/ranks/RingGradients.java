@@ -1,31 +1,37 @@
 package io.eyewall.ranks;
 
+import io.eyewall.DType;
 import io.eyewall.Gradients;
+import io.eyewall.Parts;
 import io.eyewall.Tensor;
 import io.eyewall.ranks.Meetings.Meeting;
 import io.eyewall.ranks.Piece.Strip;
 import io.eyewall.ranks.internal.Link.Message;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 
-/** The sums of one backward pass over a ring. Each is added up by the rank that holds its tokens, in a fixed order. */
+/** The F32 sums of one backward pass over a ring. Each is added up by the rank that holds its tokens, in a fixed order. */
 final class RingGradients {
     private final Whole whole;
-    private final Map<Strip, Sum> dq = new LinkedHashMap<>();
-    private final Map<Strip, Sum> dk = new LinkedHashMap<>();
-    private final Map<Strip, Sum> dv = new LinkedHashMap<>();
+    private final Gradients into;
+    private final Tensor dq;
+    private final Tensor dk;
+    private final Tensor dv;
 
     /** The dk and dv of each piece of the latest turn. */
     private final List<Tensor> owed = new ArrayList<>();
 
-    RingGradients(Whole whole) {
+    /** Make it in a scope, which frees the sums. */
+    RingGradients(Whole whole, Gradients into) {
         this.whole = whole;
+        this.into = into;
+        this.dq = whole.device.zeros(DType.F32, into.dq().shape());
+        this.dk = whole.device.zeros(DType.F32, into.dk().shape());
+        this.dv = whole.device.zeros(DType.F32, into.dv().shape());
     }
 
     void add(Piece piece, Gradients gradients) {
-        dq.computeIfAbsent(piece.strip, _ -> new Sum()).add(gradients.dq());
+        addAndFree(gradients.dq(), piece.strip.in(dq, whole.queries, whole.peers.rank));
         owed.addAll(List.of(gradients.dk(), gradients.dv()));
     }
 
@@ -39,32 +45,27 @@ final class RingGradients {
         owed.clear();
         for (Meeting meeting : lent) {
             for (Strip queries : meeting.strips()) {
-                Strip keys = new Strip(meeting.run(), meeting.part(), whole.kvHeads(queries.heads()));
-                Tensor ofKeys = zeros(keys, whole.heads.dim());
-                Tensor ofValues = zeros(keys, whole.heads.valueDim());
-                Range seen = meeting.seen().minus(meeting.part().from());
-                receives.add(new Message(target, seen.of(ofKeys, 1)));
-                receives.add(new Message(target, seen.of(ofValues, 1)));
-                onArrival.add(() -> dk.computeIfAbsent(keys, _ -> new Sum()).add(ofKeys));
-                onArrival.add(() -> dv.computeIfAbsent(keys, _ -> new Sum()).add(ofValues));
+                Strip keys = new Strip(meeting.run(), meeting.seen(), whole.kvHeads(queries.heads()));
+                for (Tensor sum : List.of(dk, dv)) {
+                    Tensor total = keys.in(sum, whole.keys, whole.peers.rank);
+                    Tensor term = Parts.allocate(whole.device, whole.heads.dtype(), total.shape());
+                    receives.add(new Message(target, term));
+                    onArrival.add(() -> addAndFree(term, total));
+                }
             }
         }
         return () -> onArrival.forEach(Runnable::run);
     }
 
-    void finishInto(Gradients into) {
-        int rank = whole.peers.rank;
-        dq.forEach((strip, sum) -> sum.finishInto(strip.in(into.dq(), whole.queries, rank)));
-        dk.forEach((strip, sum) -> sum.finishInto(strip.in(into.dk(), whole.keys, rank)));
-        dv.forEach((strip, sum) -> sum.finishInto(strip.in(into.dv(), whole.keys, rank)));
+    void finish() {
+        into.dq().copyFrom(dq);
+        into.dk().copyFrom(dk);
+        into.dv().copyFrom(dv);
     }
 
-    private Tensor zeros(Strip strip, int size) {
-        return whole.device.zeros(
-                whole.heads.dtype(),
-                strip.run().size(),
-                strip.tokens().size(),
-                strip.heads().size(),
-                size);
+    private static void addAndFree(Tensor term, Tensor total) {
+        try (term) {
+            Parts.add(term, total);
+        }
     }
 }

@@ -59,7 +59,7 @@ public final class ShardedPlan implements AutoCloseable {
     }
 
     /**
-     * For a ring, the same result from the keys and values of all ranks, in the order of the whole. It makes the same launches and no transfer,
+     * For a ring, the same result from the keys and values of one rank after another. It makes the same launches and no transfer,
      * so it can time a rank on its own.
      */
     public Result forwardAlone(Tensor q, Tensor allKeys, Tensor allValues) {

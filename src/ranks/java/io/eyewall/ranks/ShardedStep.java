@@ -135,12 +135,12 @@ public final class ShardedStep implements AutoCloseable {
                 .toList();
     }
 
-    /** Every rank merges in the same order. Closing a slice frees nothing here, as a scope owns its tensor. */
+    /** Every rank merges in the same order. A scope frees what is gathered. */
     private static Result merged(Peers peers, Result partial) {
         Tensor outs = peers.allGather(partial.out());
         Tensor lses = peers.allGather(partial.lse());
         Merger merger = new Merger();
-        peers.ranks().forEach(rank -> merger.add(new Result(outs.select(0, rank), lses.select(0, rank))));
+        peers.ranks().forEach(rank -> merger.add(new Result(outs.select(0, rank), lses.select(0, rank)), () -> {}));
         Result total = Parts.allocateResult(
                 peers.device, partial.out().dtype(), partial.out().shape());
         merger.finishInto(total);

@@ -39,11 +39,17 @@ public final class Sharding {
 
     /** This rank's. There may be none. */
     public List<Part> queries() {
-        return parts(queries);
+        return parts(queries, group.rank());
     }
 
     public List<Part> keys() {
-        return parts(keys);
+        return keys(group.rank());
+    }
+
+    /** Any rank's. */
+    public List<Part> keys(int rank) {
+        require(rank >= 0 && rank < group.size(), "a group of %d has no rank %d", group.size(), rank);
+        return parts(keys, rank);
     }
 
     /** Collective. Plans a ring for tensors of these forms: queries stay where they are, and each rank's keys visit those that see them. */
@@ -89,10 +95,10 @@ public final class Sharding {
                 .toList();
     }
 
-    private List<Part> parts(Division division) {
+    private List<Part> parts(Division division, int rank) {
         return IntStream.range(0, division.sequences())
                 .boxed()
-                .flatMap(b -> division.parts(b, group.rank()).stream().map(part -> new Part(b, part.from(), part.to())))
+                .flatMap(b -> division.parts(b, rank).stream().map(part -> new Part(b, part.from(), part.to())))
                 .toList();
     }
 

@@ -11,7 +11,6 @@ import io.eyewall.Scope;
 import io.eyewall.ranks.Group;
 import io.eyewall.tools.cases.Accuracy;
 import io.eyewall.tools.cases.Case;
-import io.eyewall.tools.cases.CaseRows;
 import io.eyewall.tools.cases.LoadedCase;
 import io.eyewall.tools.cases.ShardedCase;
 import io.eyewall.tools.cases.ShardedCase.Answer;
@@ -147,15 +146,15 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
         for (int turn = 0; turn < TURNS; turn++) {
             whole[turn] = inTurn(group, 0, () -> wholeMillis(group.device(), source));
             for (int rank = 0; rank < ranks.length; rank++) {
-                ranks[rank][turn] = inTurn(group, rank, () -> rankMillis(group, source, sharded));
+                ranks[rank][turn] = inTurn(group, rank, () -> rankMillis(group, sharded));
             }
         }
         return new Alone(Stream.of(ranks).map(Stopwatch::median).toList(), Stopwatch.median(whole));
     }
 
     /** From as many calls as ranks, which last as long as the one device's: a card is faster in short bursts. */
-    private static double rankMillis(Group group, Case source, ShardedCase sharded) {
-        LoadedCase all = CaseRows.load(group.device(), source, List.of(), CaseRows.allKeys(source));
+    private static double rankMillis(Group group, ShardedCase sharded) {
+        LoadedCase all = sharded.loadAllKeys();
         Runnable calls = () -> IntStream.range(0, group.size())
                 .forEach(_ -> sharded.plan()
                         .forwardAlone(sharded.shard().q(), all.k(), all.v())

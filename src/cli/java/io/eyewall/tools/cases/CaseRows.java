@@ -20,13 +20,6 @@ public final class CaseRows {
         long row(int sequence, int token, int head);
     }
 
-    public static List<Part> allKeys(Case source) {
-        CaseLayout layout = new CaseLayout(source);
-        return IntStream.range(0, layout.sequences())
-                .mapToObj(b -> new Part(b, 0, layout.keys(b)))
-                .toList();
-    }
-
     /** The case's options and tensors, with only these tokens in q, dout, dlse, k and v. It is no valid case, but can be loaded. */
     public static LoadedCase load(Device device, Case source, List<Part> queries, List<Part> keys) {
         CaseLayout layout = new CaseLayout(source);

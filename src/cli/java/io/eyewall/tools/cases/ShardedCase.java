@@ -55,6 +55,15 @@ public final class ShardedCase {
         return shard;
     }
 
+    /** The keys and values that {@link ShardedPlan#forwardAlone} takes. This call is not collective. */
+    public LoadedCase loadAllKeys() {
+        List<Sharding.Part> parts = IntStream.range(0, group.size())
+                .mapToObj(sharding::keys)
+                .flatMap(List::stream)
+                .toList();
+        return CaseRows.load(group.device(), source, List.of(), parts);
+    }
+
     public ShardedPlan plan() {
         return plan;
     }

@@ -108,6 +108,7 @@ public final class RankChecks {
 
     private static List<Check> prefill(Group group, Scheme scheme) {
         Supplier<CaseMaker> some = () -> small(group, scheme).backward();
+        Supplier<CaseMaker> square = () -> exact(some).uniform(2, 37, 37);
         int heads = some.get().queryHeads();
         return List.of(
                 of(
@@ -164,6 +165,20 @@ public final class RankChecks {
                                 .keys(45, 31)
                                 .option("softcap", 2)
                                 .with(Extra.ALIBI)),
+                of(
+                        group,
+                        scheme,
+                        "a rank's two parts are joined only where no score changes",
+                        square.get().causal().option("softcap", 2).with(Extra.SINKS),
+                        square.get().option("query-offset", 5).with(Extra.SINKS).with(Extra.DLSE),
+                        square.get().causal().option("query-offset", 1),
+                        square.get().causal().option("query-offset", -3).with(Extra.SINKS),
+                        square.get().option("window", "-1,2"),
+                        square.get().option("window", "-1,2").option("query-offset", -2),
+                        square.get().option("window", "9,-1"),
+                        square.get().causal().with(Extra.ALIBI),
+                        exact(some).uniform(1, 37, 50).causal().option("query-offset", 0),
+                        exact(some).uniform(2, 37, 2).with(Extra.SINKS)),
                 of(
                         group,
                         scheme,

@@ -30,6 +30,14 @@ public record Problem(
                 && !heads.coding().isFp8Attention();
     }
 
+    /** Whether a weight may depend on where its query and key are, other than through their {@link Visibility}. */
+    public boolean readsPositions() {
+        return scoring.alibi()
+                || !scoring.steps().isEmpty()
+                || scoring.dropout().isOn()
+                || isSparse();
+    }
+
     public Problem over(Layout other) {
         return new Problem(heads, other, scoring, splitting, vectorised, indices);
     }
