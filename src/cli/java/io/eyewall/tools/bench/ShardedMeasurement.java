@@ -5,13 +5,11 @@ import static io.eyewall.tools.cases.Checks.require;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.eyewall.Device;
 import io.eyewall.Gradients;
-import io.eyewall.Plan;
 import io.eyewall.Result;
 import io.eyewall.Scope;
 import io.eyewall.ranks.Group;
 import io.eyewall.tools.cases.Accuracy;
 import io.eyewall.tools.cases.Case;
-import io.eyewall.tools.cases.LoadedCase;
 import io.eyewall.tools.cases.ShardedCase;
 import io.eyewall.tools.cases.ShardedCase.Answer;
 import io.eyewall.tools.cases.ShardedCase.Scheme;
@@ -22,9 +20,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.OptionalDouble;
-import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -39,11 +35,6 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
     private static final double NVLINK = 450e6;
 
     private static final double INFINIBAND = 50e6;
-
-    private static final int TURNS = 3;
-
-    /** Each rank's kernels while the others are idle, and the whole case on rank 0's device. */
-    public record Alone(List<Double> rankMillis, double oneDeviceMillis) {}
 
     /** Collective. Only rank 0 gets it. */
     public static Optional<ShardedMeasurement> take(Group group, Spec spec, Scheme scheme) {
@@ -65,7 +56,7 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
             double bytes = Collections.max(ofAll(group, (double) (group.bytesSent() - sent)));
             double millis = wallMillis(group, call);
             Optional<Alone> alone = scheme == Scheme.RING && gradients == null
-                    ? Optional.of(alone(group, source, sharded))
+                    ? Optional.of(Alone.take(group, source, sharded))
                     : Optional.empty();
             Optional<Answer> answer = sharded.gather(result, gradients);
             return group.together(() -> answer.map(got -> {
@@ -96,11 +87,11 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
                 .put("ranks", ranks)
                 .put("bytes_sent", bytesSent);
         alone.filter(_ -> whole.accuracy().holds()).ifPresent(times -> {
-            double slowest = Collections.max(times.rankMillis);
-            row.put("one_device_ms", times.oneDeviceMillis)
+            double slowest = Collections.max(times.rankMillis());
+            row.put("one_device_ms", times.oneDeviceMillis())
                     .put("slowest_rank_ms", slowest)
-                    .put("fastest_rank_ms", Collections.min(times.rankMillis))
-                    .put("kept_share", times.oneDeviceMillis / ranks / slowest)
+                    .put("fastest_rank_ms", Collections.min(times.rankMillis()))
+                    .put("kept_share", times.oneDeviceMillis() / ranks / slowest)
                     .put("projected_nvlink_ms", projected(slowest, NVLINK))
                     .put("projected_infiniband_ms", projected(slowest, INFINIBAND));
         });
@@ -139,48 +130,7 @@ public record ShardedMeasurement(Measurement whole, Scheme scheme, int ranks, do
                 .wallMillis();
     }
 
-    /** A card's clock drifts, so each is timed in several turns, and the middle one counts. */
-    private static Alone alone(Group group, Case source, ShardedCase sharded) {
-        double[] whole = new double[TURNS];
-        double[][] ranks = new double[group.size()][TURNS];
-        for (int turn = 0; turn < TURNS; turn++) {
-            whole[turn] = inTurn(group, 0, () -> wholeMillis(group.device(), source));
-            for (int rank = 0; rank < ranks.length; rank++) {
-                ranks[rank][turn] = inTurn(group, rank, () -> rankMillis(group, sharded));
-            }
-        }
-        return new Alone(Stream.of(ranks).map(Stopwatch::median).toList(), Stopwatch.median(whole));
-    }
-
-    /** From as many calls as ranks, which last as long as the one device's: a card is faster in short bursts. */
-    private static double rankMillis(Group group, ShardedCase sharded) {
-        LoadedCase all = sharded.loadAllKeys();
-        Runnable calls = () -> IntStream.range(0, group.size())
-                .forEach(_ -> sharded.plan()
-                        .forwardAlone(sharded.shard().q(), all.k(), all.v())
-                        .close());
-        return Stopwatch.time(group.device(), calls).deviceMillis() / group.size();
-    }
-
-    private static double wholeMillis(Device device, Case source) {
-        LoadedCase all = new LoadedCase(device, source);
-        Plan plan = all.plan();
-        Result result = plan.run(all.q(), all.k(), all.v());
-        return Stopwatch.time(device, () -> plan.run(all.q(), all.k(), all.v(), result.out(), result.lse()))
-                .deviceMillis();
-    }
-
-    /** One rank measures, in a scope, while the others wait: they may share its card. */
-    private static double inTurn(Group group, int rank, DoubleSupplier measure) {
-        double own = group.together(() -> {
-            try (Scope _ = group.device().scope()) {
-                return group.rank() == rank ? measure.getAsDouble() : 0;
-            }
-        });
-        return ofAll(group, own).get(rank);
-    }
-
-    private static List<Double> ofAll(Group group, double own) {
+    static List<Double> ofAll(Group group, double own) {
         return group.allGather(String.valueOf(own)).stream()
                 .map(Double::valueOf)
                 .toList();
