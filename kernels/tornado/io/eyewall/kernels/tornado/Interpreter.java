@@ -1,11 +1,11 @@
 package io.eyewall.kernels.tornado;
 
+import static io.eyewall.kernels.tornado.Maths.tanh;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.abs;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.exp;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.log;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.min;
-import static uk.ac.manchester.tornado.api.math.TornadoMath.tanh;
 
 import io.eyewall.internal.score.Program;
 import io.eyewall.internal.score.Term;
@@ -152,7 +152,8 @@ public final class Interpreter {
                 + is(op, NOT) * (1 - x)
                 + is(op, SELECT) * y;
         if (op == FLOOR_DIVIDE) {
-            result = ((x ^ (x >> 31)) / constant) ^ (x >> 31);
+            int sign = Maths.signMask(x);
+            result = ((x ^ sign) / constant) ^ sign;
         }
         return result;
     }

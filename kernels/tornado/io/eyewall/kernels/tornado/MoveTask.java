@@ -61,7 +61,7 @@ public final class MoveTask {
                                 moves, TornadoMath.max(channel - first, 0), TornadoMath.max(partner - first, 0), move);
                         float other = Floats.readAt(source, from, partner, readTables, read);
                         float amplitude = (float) moves.get(Moves.AMPLITUDE) * Rotation.AMPLITUDE_UNIT;
-                        float turned = amplitude * (four[c] * cosine(turns) + other * sine(turns));
+                        float turned = amplitude * (four[c] * Maths.cosine(turns) + other * Maths.sine(turns));
                         four[c] = partner == channel ? four[c] : turned;
                     }
                 }
@@ -85,22 +85,8 @@ public final class MoveTask {
         int entry = Moves.FIRST_PAIR + pair * Moves.PAIR_WORDS;
         int position = moves.get(move + Moves.POSITION + moves.get(entry + Moves.AXIS));
         int low = moves.get(entry + Moves.TURNS_LOW);
-        int high = moves.get(entry + Moves.TURNS_HIGH) - (low >> 31); // as low is read signed
+        int high = moves.get(entry + Moves.TURNS_HIGH) - Maths.signMask(low); // as low is read signed
         int phase = high * position + (int) (((long) low * position) >> 32);
         return (float) phase * (channel < partner ? -0x1p-32f : 0x1p-32f);
-    }
-
-    /** By its series, as TornadoVM would call {@code native_sin}, whose accuracy OpenCL leaves to the vendor. */
-    private static float sine(float turns) {
-        float x = TornadoMath.max(TornadoMath.min(turns, 0.5f - turns), -0.5f - turns) * (float) (2 * Math.PI);
-        float series = 1f;
-        for (int n = 12; n > 0; n -= 2) {
-            series = 1f - series * x * x * (1f / (float) (n * (n + 1)));
-        }
-        return x * series;
-    }
-
-    private static float cosine(float turns) {
-        return sine(0.25f - TornadoMath.abs(turns));
     }
 }

@@ -1,8 +1,8 @@
 package io.eyewall.kernels.tornado;
 
+import static io.eyewall.kernels.tornado.Maths.tanh;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.max;
 import static uk.ac.manchester.tornado.api.math.TornadoMath.min;
-import static uk.ac.manchester.tornado.api.math.TornadoMath.tanh;
 
 import io.eyewall.internal.problem.Dropout;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;

@@ -36,6 +36,10 @@ final class VariantChecks {
                         Stream.of(2, 50)
                                 .flatMap(cap -> shapes(
                                         maker -> maker.option("softcap", cap).option("scale", 1)))),
+                Check.of(
+                        "variants: softcap in F32",
+                        shapes(maker ->
+                                maker.dtype(DType.F32).option("softcap", 50).option("scale", 1))),
                 Check.of("variants: ALiBi", shapes(maker -> maker.with(Extra.ALIBI))),
                 Check.of(
                         "variants: sinks count once",
