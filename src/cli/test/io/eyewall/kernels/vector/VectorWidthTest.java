@@ -30,7 +30,7 @@ class VectorWidthTest {
     @ValueSource(ints = {16, 32, 64})
     void conformsAtEachWidth(int bytes) {
         ChildJvm run = ChildJvm.run(List.of(ChildJvm.VECTOR_API, "-XX:MaxVectorSize=" + bytes), Main.class, CHECKS);
-        assertThat(run.output()).contains("12 passed, 0 failed").doesNotContain("without the Vector API");
+        assertThat(run.output()).contains("13 passed, 0 failed").doesNotContain("without the Vector API");
     }
 
     @ParameterizedTest
@@ -43,7 +43,7 @@ class VectorWidthTest {
                 .toArray(String[]::new);
         assertThat(ChildJvm.run(List.of(ChildJvm.VECTOR_API, "-XX:MaxVectorSize=" + bytes), Main.class, arguments)
                         .output())
-                .contains("12 passed, 0 failed");
+                .contains("13 passed, 0 failed");
     }
 
     @ParameterizedTest
@@ -70,7 +70,7 @@ class VectorWidthTest {
     @Test
     void conformsWithoutTheModuleAndWarnsOnce() {
         assertThat(ChildJvm.run(List.of(), Main.class, CHECKS).output())
-                .contains("12 passed, 0 failed")
+                .contains("13 passed, 0 failed")
                 .containsOnlyOnce("without the Vector API");
     }
 }
