@@ -52,9 +52,11 @@ public final class ScoreGradients {
         terms = new TableTerms(work, kind.terms());
         this.rows = rows;
         chain = new ScoreChain(ptx, variant);
-        I32 count = work.get(GradientTable.COUNT);
-        cleanFrom = count.is(variant.tile().rows())
-                .select(work.get(GradientTable.LOWEST).plus(count).plus(-1), ptx.constant(Integer.MAX_VALUE))
+        // Using the item's count twice here would meet a fault in NVIDIA's assembler: see docs/testing.md.
+        int whole = variant.tile().rows();
+        cleanFrom = work.get(GradientTable.COUNT)
+                .is(whole)
+                .select(work.get(GradientTable.LOWEST).plus(whole - 1), ptx.constant(Integer.MAX_VALUE))
                 .uniform();
         cleanTo = work.get(GradientTable.HIGHEST)
                 .min(work.get(GradientTable.END).plus(-1))

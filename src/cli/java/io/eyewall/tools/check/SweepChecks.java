@@ -96,6 +96,12 @@ final class SweepChecks {
                         () -> new CaseMaker().heads(4, 1, 128).sparse(1024, false)),
                 backward("a bias", Devices.GPU, () -> plain(128).with(Extra.BIAS)),
                 backward("F32", Devices.GPU, () -> plain(64).dtype(DType.F32)),
+                backward("F32, head size 128", Devices.CUDA, () -> plain(128).dtype(DType.F32)),
+                backward(
+                        "F32, head sizes 192 and 128",
+                        Devices.CUDA,
+                        () -> plain(192).heads(1, 1, 192, 128).dtype(DType.F32)),
+                backward("F32, head size 256", Devices.CUDA, () -> plain(256).dtype(DType.F32)),
                 backward("a learned table", Devices.GPU, () -> plain(128).with(Custom.relativeBias(1, 200, true))),
                 backward("head size 512", Devices.CUDA, () -> plain(512)),
                 new Check("sweep: backward, every length of a list of keys", SweepChecks::lists),
@@ -126,6 +132,8 @@ final class SweepChecks {
                 // On their own, as they make the outputs large, and with them the error allowed.
                 Expectations.expectEachSequenceAccurate(
                         device, maker.peaks().queries(repeated(Math.min(queries, FEW_ROWS), keys)));
+                Expectations.expectAccurate(
+                        device, windowed(variant.get().option("splits", 1), queries, queries, tile.keys));
             }
         });
     }
@@ -150,7 +158,16 @@ final class SweepChecks {
                             .queries(queries)
                             .keys(repeated(rows(device, tiles.getLast()), queries))
                             .raggedKeys());
+            int rows = tiles.stream().mapToInt(Tile::rows).max().orElseThrow();
+            int block = tiles.stream().mapToInt(Tile::keys).max().orElseThrow();
+            Expectations.expectAccurate(device, windowed(variant.get().backward(), 2 * (rows + block), rows, block));
         });
+    }
+
+    /** A tile of so many rows meets blocks that its window cuts on either side, and between them one that needs no mask. */
+    private static CaseMaker windowed(CaseMaker maker, int queries, int rows, int block) {
+        int left = rows + 2 * block;
+        return maker.uniform(1, queries, queries + left + 5).option("window", left + ",0");
     }
 
     /** The queries' side takes a list in blocks, and the keys' side in tiles. */
