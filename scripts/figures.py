@@ -63,7 +63,8 @@ def best_forced(row: Row, rows: list[Row]) -> float:
 
 
 def by_default(row: Row, rows: list[Row]) -> float:
-    case = row["case"].removesuffix(",deterministic=true")
+    """The time of the same case without its last option."""
+    case = row["case"].rpartition(",")[0]
     return next(float(other["median_ms"]) for other in rows if other["case"] == case)
 
 
